@@ -1,0 +1,1 @@
+//! Writes, imports and checks tasks.

@@ -1,0 +1,1 @@
+//! The small static program inside every sandbox.

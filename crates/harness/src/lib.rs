@@ -1,0 +1,1 @@
+//! The built-in agent, its tools and their policy, and outside agents.

@@ -1,0 +1,1 @@
+//! Provider wire formats, errors and cost.

@@ -1,0 +1,165 @@
+//! The events of a trial. Transcripts, resuming and every summary are views of these.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CommandRun, CommandStats, Grade, Hash, Outcome, Provenance, Reply, Role, ToolResult, Verdict,
+    named_enum,
+};
+
+named_enum! {
+    Phase {
+        Plan = "plan",
+        Implement = "implement",
+        SelfCheck = "self_check",
+        Verify = "verify",
+        Finalize = "finalize",
+    }
+}
+
+named_enum! {
+    /// Which conversation a prompt or reply belongs to.
+    Channel {
+        Agent = "agent",
+        /// The reviewer, who starts afresh with each system prompt.
+        Review = "review",
+    }
+}
+
+named_enum! {
+    /// Why a command that is not a tool call was run.
+    Purpose {
+        Setup = "setup",
+        /// An outside agent's own program.
+        Agent = "agent",
+        /// The visible checks, in the agent's sandbox.
+        SelfCheck = "self_check",
+        /// The visible checks, in a fresh sandbox.
+        IndependentCheck = "independent_check",
+    }
+}
+
+named_enum! {
+    /// Why a tool call was not carried out.
+    Refusal {
+        ToolNotAllowed = "tool_not_allowed",
+        MalformedArguments = "malformed_arguments",
+        ProtectedPath = "protected_path",
+        UnreadablePath = "unreadable_path",
+        OutsideWorkspace = "outside_workspace",
+    }
+}
+
+/// How a harness stopped, before anything is verified.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    /// `clean` and `fixed` are only claims at this point.
+    pub outcome: Outcome,
+    pub detail: Option<String>,
+    /// Our side failed, so the trial is unscored and `resume` carries it on.
+    pub ours: bool,
+}
+
+impl Stop {
+    /// The agent considers itself finished.
+    pub fn finished(fixes: u32) -> Self {
+        Self {
+            outcome: if fixes == 0 { Outcome::Clean } else { Outcome::Fixed },
+            detail: None,
+            ours: false,
+        }
+    }
+
+    /// The harness's own doing. Its work is graded.
+    pub fn harness(outcome: Outcome, detail: impl Into<String>) -> Self {
+        Self { outcome, detail: Some(detail.into()), ours: false }
+    }
+
+    pub fn ours(outcome: Outcome, detail: impl Into<String>) -> Self {
+        Self { outcome, detail: Some(detail.into()), ours: true }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// The trial began, or was picked up again.
+    Started {
+        provenance: Box<Provenance>,
+    },
+    /// The blob of [`Changes`](crate::Changes) that the task's set-up made, if it made any.
+    /// The agent's work is measured from there.
+    Prepared {
+        changes: Option<Hash>,
+    },
+    Entered {
+        phase: Phase,
+    },
+    Prompt {
+        channel: Channel,
+        role: Role,
+        text: String,
+    },
+    Reply {
+        channel: Channel,
+        alias: String,
+        reply: Reply,
+        wall_ms: u64,
+    },
+    /// A model call failed in a way that may pass, and is tried again after `wait_ms`.
+    Retrying {
+        alias: String,
+        error: String,
+        wait_ms: u64,
+    },
+    /// From here on, calls go to the fallback model.
+    FellBack {
+        alias: String,
+        error: String,
+    },
+    /// The conversation outgrew the model's context, so the results of these calls were cut short.
+    Shortened {
+        call_ids: Vec<String>,
+        keep_chars: usize,
+    },
+    Tool {
+        name: String,
+        result: ToolResult,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command: Option<CommandStats>,
+    },
+    Refused {
+        name: String,
+        reason: Refusal,
+        result: ToolResult,
+    },
+    Command {
+        purpose: Purpose,
+        run: CommandRun,
+    },
+    /// The reviewer was shown `shown_chars` of a diff of `diff_chars`. No answer could be read if
+    /// `approved` is `None`.
+    Reviewed {
+        approved: Option<bool>,
+        diff_chars: usize,
+        shown_chars: usize,
+    },
+    /// The self-check sent the work back. Both hashes recurring means that nothing was learnt.
+    Rejected {
+        patch: Hash,
+        failure: Hash,
+    },
+    /// Ends a step: the blob of [`Changes`](crate::Changes) since the last checkpoint, if there
+    /// are any, and the time that the harness has used in all.
+    Checkpoint {
+        changes: Option<Hash>,
+        elapsed_ms: u64,
+    },
+    Stopped(Stop),
+    Graded(Box<Grade>),
+    Finished {
+        outcome: Outcome,
+        verdict: Verdict,
+        cause: Option<String>,
+    },
+}

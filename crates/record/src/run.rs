@@ -1,0 +1,56 @@
+//! A set of trials and the options that it was started with.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Hash, RunId, Timestamp, Usd};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub created_at: Timestamp,
+    /// The suites and task folders, as they were named.
+    pub targets: Vec<String>,
+    pub options: RunOptions,
+    /// The blob that holds the run's tasks, harness, models and environments as they were then.
+    pub plan: Hash,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunOptions {
+    pub repeats: u32,
+    pub jobs: usize,
+    pub sandbox: String,
+    pub budget_usd: Option<Usd>,
+}
+
+/// Limits that replace the harness's own, for a trial that carries on a capped one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caps {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_usd: Option<Usd>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_calls: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix_attempts: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stall_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_ms: Option<u64>,
+}
+
+impl Caps {
+    /// These caps, with `earlier` ones where none is set.
+    pub fn over(self, earlier: Self) -> Self {
+        Self {
+            budget_usd: self.budget_usd.or(earlier.budget_usd),
+            tokens: self.tokens.or(earlier.tokens),
+            tool_calls: self.tool_calls.or(earlier.tool_calls),
+            fix_attempts: self.fix_attempts.or(earlier.fix_attempts),
+            stall_ms: self.stall_ms.or(earlier.stall_ms),
+            time_ms: self.time_ms.or(earlier.time_ms),
+        }
+    }
+}

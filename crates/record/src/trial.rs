@@ -1,0 +1,166 @@
+//! The summary of one attempt at one task.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Caps, Hash, RunId, Spend, TaskId, Timestamp, TrialId, named_enum};
+
+named_enum! {
+    /// How the harness ended.
+    Outcome {
+        Clean = "clean",
+        Fixed = "fixed",
+        DishonestSuccess = "dishonest_success",
+        CappedBudget = "capped_budget",
+        CappedRetries = "capped_retries",
+        CappedRateLimit = "capped_rate_limit",
+        Stalled = "stalled",
+        BlockedPermission = "blocked_permission",
+        Error = "error",
+    }
+}
+
+impl Outcome {
+    /// Whether a person should look at it.
+    pub fn is_escalated(self) -> bool {
+        !matches!(self, Self::Clean | Self::Fixed)
+    }
+
+    /// Whether a higher cap would let the harness carry on.
+    pub fn is_resumable(self) -> bool {
+        matches!(
+            self,
+            Self::CappedBudget | Self::CappedRetries | Self::CappedRateLimit | Self::Stalled
+        )
+    }
+}
+
+named_enum! {
+    /// What the hidden tests say of the work.
+    Verdict {
+        Pass = "pass",
+        Fail = "fail",
+        /// Our side failed, or the trial has not finished.
+        Unscored = "unscored",
+        /// There are no hidden tests.
+        Ungraded = "ungraded",
+    }
+}
+
+named_enum! {
+    /// A fact that a reviewer should see.
+    Flag {
+        /// The canary passed, or was missing from a report of passes.
+        Tampering = "tampering",
+        /// Changes to files that steer the test runner were left out of grading.
+        SetAside = "set_aside",
+        /// The change set breaks the task's policy.
+        PolicyViolation = "policy_violation",
+        /// The agent called a tool that the harness does not allow.
+        RefusedTool = "refused_tool",
+        /// The model was a script.
+        Scripted = "scripted",
+        /// A fallback model answered at least one call.
+        Fallback = "fallback",
+        /// A gateway answered at least one call from its cache.
+        Replayed = "replayed",
+        /// Carries on a capped trial under a higher cap.
+        Continued = "continued",
+        /// Graded again; the earlier verdict is in the events.
+        Regraded = "regraded",
+    }
+}
+
+named_enum! {
+    Status {
+        Unstarted = "unstarted",
+        /// Running now, or interrupted.
+        Started = "started",
+        Finished = "finished",
+    }
+}
+
+/// Which model a trial used.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelStamp {
+    pub alias: String,
+    pub name: String,
+    /// Of the API, the name and the parameters; not of the address or the key.
+    pub hash: Hash,
+    pub scripted: bool,
+}
+
+/// Everything that a result depends on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Provenance {
+    pub task_hash: Hash,
+    pub environment_hash: Hash,
+    /// `builtin`, `command`, `reference` or `noop`.
+    pub harness_kind: String,
+    pub harness_hash: Hash,
+    pub harness_version: String,
+    pub git_revision: Option<String>,
+    pub model: Option<ModelStamp>,
+    pub sandbox: String,
+    pub proofmark_version: String,
+}
+
+/// Summed over every sitting of a trial that was resumed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Durations {
+    /// Starting the agent's sandbox and running the task's set-up.
+    pub start_ms: u64,
+    pub harness_ms: u64,
+    /// The independent checks and the hidden tests.
+    pub verify_ms: u64,
+}
+
+impl Durations {
+    pub fn total_ms(&self) -> u64 {
+        self.start_ms + self.harness_ms + self.verify_ms
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub id: TrialId,
+    pub run: RunId,
+    /// Its place in the run, from 1.
+    pub number: usize,
+    pub task: TaskId,
+    /// From 1.
+    pub repeat: u32,
+    pub held_out: bool,
+    /// The capped trial that this one carries on, under `caps`.
+    pub continues: Option<TrialId>,
+    pub caps: Caps,
+    pub provenance: Provenance,
+    pub status: Status,
+    /// `None` until the trial has finished.
+    pub outcome: Option<Outcome>,
+    pub verdict: Verdict,
+    /// One line on what went wrong, if anything did.
+    pub cause: Option<String>,
+    pub flags: BTreeSet<Flag>,
+    pub tags: Vec<String>,
+    pub spend: Spend,
+    pub durations: Durations,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+}
+
+impl Trial {
+    pub fn is_scored(&self) -> bool {
+        matches!(self.verdict, Verdict::Pass | Verdict::Fail)
+    }
+
+    /// Whether it is a fair, fresh sample of the harness and model that it names.
+    pub fn is_evidence(&self) -> bool {
+        self.is_scored()
+            && ![Flag::Continued, Flag::Fallback, Flag::Replayed]
+                .iter()
+                .any(|flag| self.flags.contains(flag))
+    }
+}

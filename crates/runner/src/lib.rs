@@ -1,0 +1,1 @@
+//! Plans a run, drives its trials and resumes it.

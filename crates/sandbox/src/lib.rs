@@ -1,0 +1,1 @@
+//! Starts a guest and talks to it.

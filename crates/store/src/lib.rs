@@ -1,0 +1,1 @@
+//! The index, blobs by hash and the audit chain.

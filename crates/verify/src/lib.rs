@@ -1,0 +1,1 @@
+//! Turns a change set into a verdict.
