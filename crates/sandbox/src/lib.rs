@@ -1,1 +1,29 @@
-//! Starts a guest and talks to it.
+//! Starts a guest in a sandbox and talks to it.
+//!
+//! A [`Provider`] is a back end that has proved that it works. It prepares [`Environment`]s and
+//! [`Seed`]s once; a [`Template`] puts them together and starts any number of [`Sandbox`]es.
+
+pub mod awake;
+mod cache;
+mod connection;
+mod environment;
+mod error;
+mod mirrors;
+mod native;
+mod provider;
+mod sandbox;
+
+pub use cache::Cache;
+pub use environment::{Environment, Recipe};
+pub use error::Error;
+pub use native::{Enforcement, NativeOptions};
+pub use proofmark_guest::{
+    WORKSPACE,
+    disk::apply_in,
+    protocol::{Care, Exec, FileError, Limits, Lines},
+};
+pub use provider::{Folder, Provider, Seed, Template};
+pub use sandbox::{MAX_SNAPSHOT_BYTES, Sandbox};
+
+/// Where a [`Template`]'s `harness` folder is shown.
+pub const HARNESS: &str = "/harness";

@@ -1,0 +1,210 @@
+//! What host and guest say to each other.
+//!
+//! The guest opens with [`GREETING`]. After that each frame is a [`Header`] and a postcard body.
+//! Requests carry ids and are answered once each, in any order, so many can be under way.
+//! Flow control is by pull: the guest sends nothing unasked, and each request fixes how large its
+//! answer may be, so the host buffers no more than it chose to ask for.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use proofmark_record::{Blobs, Changes, CommandStats, Patterns};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// Names the protocol and, in its last digits, the version.
+pub const GREETING: &[u8; 8] = b"pmguest1";
+
+/// No snapshot lists more changed paths than this, or a longer or deeper path.
+pub const MAX_CHANGED_PATHS: usize = 200_000;
+pub const MAX_PATH_BYTES: usize = 3_072;
+pub const MAX_DEPTH: usize = 128;
+/// Search results show this much of a line.
+pub const MAX_LINE_BYTES: usize = 400;
+
+pub struct Header {
+    pub id: u32,
+    pub length: u32,
+}
+
+impl Header {
+    pub const SIZE: usize = 8;
+
+    pub fn parse(bytes: [u8; Self::SIZE]) -> Self {
+        let [a, b, c, d, e, f, g, h] = bytes;
+        Self { id: u32::from_le_bytes([a, b, c, d]), length: u32::from_le_bytes([e, f, g, h]) }
+    }
+}
+
+pub fn frame(id: u32, message: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    let mut frame =
+        postcard::to_io(message, vec![0; Header::SIZE]).map_err(std::io::Error::other)?;
+    let length =
+        u32::try_from(frame.len() - Header::SIZE).map_err(|_| std::io::ErrorKind::FileTooLarge)?;
+    frame[..4].copy_from_slice(&id.to_le_bytes());
+    frame[4..Header::SIZE].copy_from_slice(&length.to_le_bytes());
+    Ok(frame)
+}
+
+pub fn parse<T: DeserializeOwned>(body: &[u8]) -> std::io::Result<T> {
+    postcard::from_bytes(body).map_err(std::io::Error::other)
+}
+
+/// The first request; answered with `()`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Configure {
+    pub limits: Limits,
+    /// Whether `RLIMIT_NPROC` counts this sandbox's processes alone.
+    pub own_process_count: bool,
+    pub generated: Patterns,
+    /// The whole environment of every command.
+    pub env: Vec<(String, String)>,
+    /// A read-only folder to lay the workspace over. Needs capabilities, which are dropped after.
+    pub lower: Option<String>,
+}
+
+/// Each is answered with a `Result` of the type named here, or a [`FileError`].
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// [`Ran`]
+    Exec(Exec),
+    /// `()`
+    KillAll,
+    /// `()`
+    Apply(Transfer),
+    /// [`Transfer`], or [`FileError::TooLarge`] if paths and contents come to more than `max_bytes`.
+    Snapshot { care: Care, max_bytes: u64 },
+    /// `String`: the absolute path, free of links and `..`, whether or not anything is there.
+    Resolve { path: String },
+    /// `Bytes`
+    Read { path: String, max_bytes: u64 },
+    /// `()`
+    Write { path: String, content: Bytes },
+    /// [`Lines`]
+    List { path: String, max_lines: usize },
+    /// [`Lines`]
+    Search { pattern: String, path: String, max_lines: usize },
+}
+
+impl Request {
+    /// The most bytes that an honest answer can take.
+    pub fn answer_limit(&self) -> u64 {
+        const SMALL: u64 = 64 << 10;
+        SMALL.saturating_add(match self {
+            // A byte that is not text becomes a three-byte replacement character.
+            Self::Exec(exec) => 3 * exec.keep_output as u64,
+            Self::Snapshot { max_bytes, .. } | Self::Read { max_bytes, .. } => *max_bytes,
+            Self::List { max_lines, .. } | Self::Search { max_lines, .. } => {
+                *max_lines as u64 * (16 << 10)
+            }
+            Self::KillAll | Self::Apply(_) | Self::Resolve { .. } | Self::Write { .. } => 0,
+        })
+    }
+}
+
+/// What one sandbox may use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Bytes, for all its processes together.
+    pub memory: u64,
+    /// Bytes, for all its writable folders together.
+    pub disk: u64,
+    /// Threads count too.
+    pub processes: u32,
+    /// Bytes that one command may print.
+    pub output: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory: 4 << 30, disk: 2 << 30, processes: 512, output: 256 << 20 }
+    }
+}
+
+/// A shell command, run in the workspace with no standard input. It is over when the shell ends;
+/// what it left in the background lives on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Exec {
+    pub command: String,
+    pub env: Vec<(String, String)>,
+    pub timeout: Duration,
+    /// How long it may go without printing anything.
+    pub silence: Option<Duration>,
+    /// Bytes of output to keep: half from the head, half from the tail.
+    pub keep_output: usize,
+}
+
+impl Exec {
+    pub fn new(command: impl Into<String>, timeout: Duration) -> Self {
+        Self {
+            command: command.into(),
+            env: Vec::new(),
+            timeout,
+            silence: None,
+            keep_output: 32 << 10,
+        }
+    }
+
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ran {
+    pub output: String,
+    pub stats: CommandStats,
+}
+
+/// How a snapshot tells that a file is unchanged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Care {
+    /// By its inode and change time, which no command can set. A write through `mmap` may go unseen.
+    Quick,
+    /// By reading it.
+    Thorough,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Transfer {
+    pub changes: Changes,
+    pub blobs: Blobs,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lines {
+    pub lines: Vec<String>,
+    /// Whether there were more.
+    pub cut: bool,
+}
+
+/// A request that could not be met because of what is, or is not, in the sandbox.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileError {
+    NotFound,
+    TooLarge,
+    NoSpace,
+    Other(String),
+}
+
+impl From<std::io::Error> for FileError {
+    fn from(error: std::io::Error) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::NotFound => Self::NotFound,
+            std::io::ErrorKind::FileTooLarge => Self::TooLarge,
+            std::io::ErrorKind::StorageFull => Self::NoSpace,
+            _ => Self::Other(error.to_string().chars().take(2_000).collect()),
+        }
+    }
+}
+
+impl std::fmt::Display for FileError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NotFound => "no such file or folder",
+            Self::TooLarge => "too large",
+            Self::NoSpace => "the sandbox's disk is full",
+            Self::Other(message) => message,
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! How a sandbox can fail.
+
+use std::{io, path::PathBuf};
+
+use proofmark_record::{CommandRun, Resource};
+
+use crate::FileError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no sandbox can start: {cause}\nfix: {fix}")]
+    Unavailable { cause: String, fix: String },
+    #[error("the sandbox did not start: {0}")]
+    Start(String),
+    #[error("the sandbox was lost: {0}")]
+    Lost(String),
+    #[error("the sandbox was brought down by its own use of {0}")]
+    Exhausted(Resource),
+    #[error("the workspace could not be written: {0}")]
+    Apply(FileError),
+    #[error("the workspace could not be captured: {}", snapshot_cause(.0))]
+    Snapshot(FileError),
+    #[error("its set-up failed ({}):\n{}", .0.stats.exit, .0.output.trim_end())]
+    Setup(Box<CommandRun>),
+    #[error("the mount `{mount}` {problem}")]
+    Mount { mount: String, problem: String },
+    #[error("cannot use the cache at {}: {source}\nfix: set PROOFMARK_CACHE to a folder that you can write", .path.display())]
+    Cache { path: PathBuf, source: io::Error },
+    #[error("cannot read the files to put in the sandbox: {0}")]
+    Contents(io::Error),
+}
+
+impl Error {
+    /// What ran out, if code in the sandbox brought this about. Such a failure is never ours.
+    pub fn exhausted(&self) -> Option<Resource> {
+        match self {
+            Self::Exhausted(resource) => Some(*resource),
+            Self::Apply(FileError::NoSpace) | Self::Snapshot(_) => Some(Resource::Disk),
+            _ => None,
+        }
+    }
+}
+
+fn snapshot_cause(error: &FileError) -> String {
+    use proofmark_guest::protocol::{MAX_CHANGED_PATHS, MAX_DEPTH, MAX_PATH_BYTES};
+    match error {
+        FileError::TooLarge => format!(
+            "the changes exceed {} MiB or {MAX_CHANGED_PATHS} paths, or a path exceeds {MAX_DEPTH} folders or {MAX_PATH_BYTES} bytes",
+            crate::MAX_SNAPSHOT_BYTES >> 20
+        ),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,160 @@
+//! What can be done in a running sandbox, whichever back end started it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use proofmark_guest::protocol::{Care, Configure, Exec, FileError, Lines, Ran, Request, Transfer};
+use proofmark_record::{Blobs, CommandRun, Entry, Files, Hash, Resource};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, awake, connection::Connection, native::Remains};
+
+/// The most that one snapshot may carry.
+pub const MAX_SNAPSHOT_BYTES: u64 = 128 << 20;
+/// Files go in in batches of about this size, so neither side holds a second copy of a workspace.
+const BATCH_BYTES: u64 = 4 << 20;
+/// How long the guest may take over anything but a command's own time.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Dropping it ends everything inside.
+pub struct Sandbox {
+    connection: Connection,
+    remains: Remains,
+}
+
+impl Sandbox {
+    pub(crate) async fn connect(
+        connection: Connection,
+        remains: Remains,
+        config: &Configure,
+    ) -> Result<Self, Error> {
+        match awake::timeout(PATIENCE, connection.ask::<()>(config, 64)).await {
+            Some(Ok(Ok(()))) => Ok(Self { connection, remains }),
+            Some(_) => {
+                drop(connection);
+                Err(Error::Start(remains.last_words().await.message))
+            }
+            None => Err(Error::Start("the guest did not answer".to_owned())),
+        }
+    }
+
+    pub async fn exec(&self, exec: Exec) -> Result<CommandRun, Error> {
+        let (command, timeout) = (exec.command.clone(), exec.timeout);
+        let ran =
+            self.ask_within::<Ran>(Request::Exec(exec), timeout.saturating_add(PATIENCE)).await?;
+        let Ran { output, stats } = ran.map_err(|error| Error::Lost(error.to_string()))?;
+        Ok(CommandRun { command, output, stats })
+    }
+
+    /// Kills every process but the guest.
+    pub async fn kill_all(&self) -> Result<(), Error> {
+        self.ask::<()>(Request::KillAll).await.map(drop)
+    }
+
+    /// Makes changes in the workspace, replacing what is in their way and following no link.
+    /// Later snapshots take them as known.
+    pub async fn apply(&self, files: &Files) -> Result<(), Error> {
+        let mut edits = files.changes.iter().peekable();
+        while edits.peek().is_some() {
+            let (mut batch, mut blobs, mut size) = (Vec::new(), Blobs::new(), 0);
+            while let Some((path, entry)) = edits.next_if(|_| size < BATCH_BYTES) {
+                size += entry.map_or(0, Entry::size) + path.as_bytes().len() as u64;
+                blobs.extend(
+                    entry
+                        .and_then(Entry::hash)
+                        .and_then(|hash| Some((hash, files.blobs.get(&hash)?.clone()))),
+                );
+                batch.push((path.clone(), entry.cloned()));
+            }
+            let transfer = Transfer { changes: batch.into_iter().collect(), blobs };
+            self.ask::<()>(Request::Apply(transfer)).await?.map_err(Error::Apply)?;
+        }
+        Ok(())
+    }
+
+    /// What changed in the workspace since the last snapshot or [`apply`](Self::apply). It may also
+    /// list paths that did not. A file whose content the host has already comes without it.
+    pub async fn snapshot(&self, care: Care) -> Result<Files, Error> {
+        let request = Request::Snapshot { care, max_bytes: MAX_SNAPSHOT_BYTES };
+        let Transfer { changes, blobs } = self.ask(request).await?.map_err(Error::Snapshot)?;
+        let sound = |entry: &Entry| match entry {
+            Entry::File { hash, size, mode } => {
+                *mode <= 0o777 && blobs.get(hash).is_none_or(|bytes| bytes.len() as u64 == *size)
+            }
+            Entry::Dir { mode } => *mode <= 0o777,
+            Entry::Link(target) => !target.is_empty() && !target.contains(&0),
+        };
+        let honest = blobs.iter().all(|(hash, bytes)| Hash::of(bytes) == *hash)
+            && changes.iter().all(|(path, entry)| {
+                entry.is_none_or(sound) && path.components().all(|name| name != b".git")
+            });
+        if !honest {
+            return Err(Error::Snapshot(FileError::Other(
+                "the guest sent an unsound snapshot".to_owned(),
+            )));
+        }
+        Ok(Files { changes, blobs })
+    }
+
+    /// The absolute path that `path` leads to, with links and `..` followed. Nothing need be there.
+    pub async fn resolve(&self, path: &str) -> Result<Result<String, FileError>, Error> {
+        self.ask(Request::Resolve { path: path.to_owned() }).await
+    }
+
+    /// Reads a regular file. A relative path starts at the workspace, here and below.
+    pub async fn read(
+        &self,
+        path: &str,
+        max_bytes: u64,
+    ) -> Result<Result<Bytes, FileError>, Error> {
+        self.ask(Request::Read { path: path.to_owned(), max_bytes }).await
+    }
+
+    /// Writes a file as a command would, making folders and keeping its mode, but follows no link.
+    pub async fn write(&self, path: &str, content: Bytes) -> Result<Result<(), FileError>, Error> {
+        self.ask(Request::Write { path: path.to_owned(), content }).await
+    }
+
+    pub async fn list(
+        &self,
+        path: &str,
+        max_lines: usize,
+    ) -> Result<Result<Lines, FileError>, Error> {
+        self.ask(Request::List { path: path.to_owned(), max_lines }).await
+    }
+
+    /// Lines that match a regular expression, as `path:number:text`.
+    pub async fn search(
+        &self,
+        pattern: &str,
+        path: &str,
+        max_lines: usize,
+    ) -> Result<Result<Lines, FileError>, Error> {
+        self.ask(Request::Search { pattern: pattern.to_owned(), path: path.to_owned(), max_lines })
+            .await
+    }
+
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        request: Request,
+    ) -> Result<Result<T, FileError>, Error> {
+        self.ask_within(request, PATIENCE).await
+    }
+
+    async fn ask_within<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        patience: Duration,
+    ) -> Result<Result<T, FileError>, Error> {
+        match awake::timeout(patience, self.connection.ask(&request, request.answer_limit())).await
+        {
+            Some(Ok(answer)) => Ok(answer),
+            // Only what runs beside the guest can starve it for this long.
+            None => Err(Error::Exhausted(Resource::Time)),
+            Some(Err(error)) => Err(match self.remains.last_words().await {
+                words if words.out_of_memory => Error::Exhausted(Resource::Memory),
+                words => Error::Lost(format!("{error} ({})", words.message)),
+            }),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Tests against real sandboxes.
+
+mod capture;
+mod conformance;
+mod native;
+
+use std::time::Duration;
+
+use proofmark_record::{CommandRun, Files, Hash, RelPath};
+use proofmark_sandbox::{Exec, NativeOptions, Provider, Sandbox, Seed};
+
+/// Runs each check of the conformance suite against a back end.
+macro_rules! conforms {
+    ($($backend:ident: $provider:expr,)+) => {
+        $(conforms!(@checks $backend, $provider,
+            a_command_reports_its_output_exit_and_usage,
+            a_background_process_neither_blocks_the_call_nor_dies_with_it,
+            a_command_that_reads_its_input_gets_none,
+            a_timeout_kills_escaped_children_and_spares_earlier_processes,
+            silence_ends_a_command_but_steady_output_does_not,
+            bytes_that_are_not_text_and_endless_output_are_kept_in_part,
+            a_nul_in_a_command_is_refused_and_a_huge_command_runs,
+            commands_run_side_by_side,
+            files_are_read_written_listed_and_searched,
+            paths_resolve_through_links_and_writes_follow_none,
+            a_command_has_no_privileges,
+            a_command_cannot_harm_the_guest,
+            a_command_cannot_reach_a_listener_on_the_host,
+            a_command_sees_nothing_of_the_host_or_of_another_sandbox,
+            a_process_flood_ends_only_its_own_command,
+            a_memory_hog_ends_only_its_own_command,
+            a_disk_filler_ends_only_its_own_command,
+            dropping_a_sandbox_ends_its_processes,
+            an_environment_is_built_once_and_is_read_only,
+            a_failed_set_up_is_reported_and_not_cached,
+        );)+
+    };
+    (@checks $backend:ident, $provider:expr, $($check:ident,)+) => {
+        mod $backend {
+            use super::*;
+            $(#[tokio::test]
+            async fn $check() {
+                conformance::$check(&$provider.await).await;
+            })+
+        }
+    };
+}
+
+conforms! {
+    with_defaults: native(NativeOptions::default()),
+    without_cgroups: native(NativeOptions { cgroups: false, ..NativeOptions::default() }),
+}
+
+async fn native(options: NativeOptions) -> Provider {
+    Provider::native(options).await.unwrap_or_else(|error| panic!("{error}"))
+}
+
+async fn run(sandbox: &Sandbox, command: &str) -> CommandRun {
+    sandbox.exec(Exec::new(command, Duration::from_secs(60))).await.unwrap()
+}
+
+/// The output of a command that must succeed.
+async fn ok(sandbox: &Sandbox, command: &str) -> String {
+    let run = run(sandbox, command).await;
+    assert!(run.success(), "{run:?}");
+    run.output
+}
+
+fn path(path: &str) -> RelPath {
+    RelPath::new(path).unwrap()
+}
+
+async fn seed(provider: &Provider, files: Files) -> Seed {
+    provider.seed(Hash::of_json(&files.changes), async { Ok(files) }).await.unwrap()
+}
+
+/// Text that no other test, or earlier run of this one, uses.
+fn unique() -> String {
+    Hash::of(
+        format!("{:?}{:?}", std::time::SystemTime::now(), std::thread::current().id()).as_bytes(),
+    )
+    .short()
+}
