@@ -1,1 +1,99 @@
-//! The index, blobs by hash and the audit chain.
+//! Keeps runs, trials, events and blobs, and can show that none was changed since.
+//!
+//! An SQL index holds the records and the small blobs, and an object store holds the large ones.
+//! Each trial's events form a hash chain, and the ledger chains everything else. `docs/store.md`
+//! describes the format.
+
+mod audit;
+mod blobs;
+mod body;
+mod chain;
+mod delete;
+mod error;
+mod events;
+mod folder;
+mod gc;
+mod ledger;
+mod locks;
+mod log;
+mod packing;
+mod parents;
+mod pins;
+mod runs;
+mod spending;
+mod sql;
+mod sqlite;
+mod transaction;
+mod trials;
+mod writer;
+
+use std::{path::Path, sync::Arc};
+
+use object_store::ObjectStore;
+use proofmark_scrub::Scrubber;
+use sqlx::{Any, AnyPool, pool::PoolConnection};
+
+pub use crate::{
+    audit::{About, Audit, Finding},
+    delete::Deleted,
+    error::Error,
+    events::Stamped,
+    gc::Freed,
+    log::{Log, Step},
+    runs::{RunLock, RunSummary},
+};
+use crate::{folder::Folder, locks::Locks, pins::Pins, writer::Writer};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A handle on one store. Clones share it, and any number of processes may have it open.
+#[derive(Clone)]
+pub struct Store {
+    folder: Arc<Folder>,
+    pool: AnyPool,
+    writer: Writer,
+    objects: Arc<dyn ObjectStore>,
+    locks: Arc<Locks>,
+    pins: Arc<Pins>,
+    scrubber: Scrubber,
+}
+
+impl Store {
+    /// Opens the store in `dir`, creating it if there is none.
+    pub async fn open(dir: &Path, scrubber: Scrubber) -> Result<Self> {
+        let folder = Folder::prepare(dir)?;
+        let locks = Arc::new(Locks::open(folder.locks())?);
+        sqlite::create_if_missing(&folder, &locks).await?;
+        let pool = sqlite::pool(&folder.index())?;
+        let checked = async { ledger::end(&mut *pool.acquire().await?).await };
+        checked.await.map_err(|error| error.in_file(&folder.index()))?;
+        Ok(Self {
+            objects: folder.objects()?,
+            folder: Arc::new(folder),
+            writer: Writer::start(pool.clone(), locks.clone()),
+            pool,
+            locks,
+            pins: Arc::new(Pins::new()),
+            scrubber,
+        })
+    }
+
+    /// Opens the store in `dir`, or creates nothing and returns `None`.
+    pub async fn open_existing(dir: &Path, scrubber: Scrubber) -> Result<Option<Self>> {
+        if !Folder::holds_store(dir)? {
+            return Ok(None);
+        }
+        Self::open(dir, scrubber).await.map(Some)
+    }
+
+    /// Finishes the writes under way, then closes this handle and all its clones.
+    pub async fn close(self) {
+        self.writer.close().await;
+        self.pins.abandon();
+        self.pool.close().await;
+    }
+
+    async fn connection(&self) -> Result<PoolConnection<Any>> {
+        Ok(self.pool.acquire().await?)
+    }
+}

@@ -1,0 +1,95 @@
+//! Checks that each blob is what its name says, and that each one referred to is there.
+
+use std::io;
+
+use futures::StreamExt;
+use proofmark_record::Hash;
+use sqlx::{Row, any::AnyRow};
+
+use super::{About, Auditor};
+use crate::{
+    Error, Result, blobs,
+    ledger::{Entry, Parent},
+    packing::Unpacker,
+    sql::{Pages, Statement, cells},
+};
+
+impl Auditor<'_> {
+    pub(super) async fn check_present(&mut self, about: &About, hashes: &[Hash]) -> Result<()> {
+        for hash in blobs::missing(&mut self.connection, hashes).await? {
+            self.report_missing(about, hash);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn check_parents(&mut self) -> Result<()> {
+        let mut pages = Pages::new(
+            Statement::plain("SELECT DISTINCT parent FROM parents WHERE TRUE"),
+            "parent",
+        );
+        while let Some(parents) = pages.next(&mut self.connection).await? {
+            for parent in parents {
+                let parent: &str = parent.try_get("parent")?;
+                let about = About::Blob(parent.to_owned());
+                let lists =
+                    Statement::new("SELECT * FROM parents WHERE parent = $1", cells![parent]);
+                for row in lists.rows(&mut self.connection).await? {
+                    let checked = self.check_parent(&about, &row).await;
+                    self.absorb(&about, checked)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn check_parent(&mut self, about: &About, row: &AnyRow) -> Result<()> {
+        let link = Parent::of(row)?;
+        let entry = self.last_entry(
+            "subject = $1 AND kind IN ('parent_stored', 'parent_freed')",
+            cells![link.subject()],
+        );
+        if !matches!(entry.await?, Some(Entry::ParentStored(_))) {
+            self.report(about, "the ledger does not list what it refers to");
+        }
+        let mut hashes = self.store.children(&mut self.connection, link.list).await?;
+        hashes.push(link.parent);
+        hashes.sort_unstable();
+        hashes.dedup();
+        self.check_present(about, &hashes).await
+    }
+
+    pub(super) async fn check_blobs(&mut self) -> Result<()> {
+        let mut pages = Pages::new(Statement::plain("SELECT * FROM blobs WHERE TRUE"), "hash");
+        while let Some(rows) = pages.next(&mut self.connection).await? {
+            for row in rows {
+                self.audit.blobs += 1;
+                let checked = self.store.unpack(&row, io::sink()).await.map(drop);
+                self.absorb(&About::Blob(row.try_get("hash")?), checked)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A writer that was killed, or is at work, leaves whole blobs that have no row, and no other file.
+    pub(super) async fn check_stray_files(&mut self) -> Result<()> {
+        let mut files = self.store.objects.list(Some(&blobs::PREFIX.into()));
+        while let Some(file) = files.next().await {
+            let file = file
+                .map_err(|error| Error::Corrupt(format!("its blobs cannot be listed: {error}")))?
+                .location;
+            if blobs::has_row(&mut self.connection, &file).await? {
+                continue;
+            }
+            let checked = match blobs::named_by(&file) {
+                Some(hash) => self
+                    .store
+                    .unpack_file(hash, Unpacker::new(hash, None, io::sink())?)
+                    .await
+                    .map(drop),
+                None => Err(Error::Corrupt("the store did not write this file".into())),
+            };
+            self.absorb(&About::Blob(file.to_string()), checked)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! Records to scrubbed JSON, and back.
+
+use std::collections::BTreeSet;
+
+use proofmark_scrub::Scrubber;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use sqlx::{Row, any::AnyRow};
+
+use crate::{Error, Result};
+
+/// The deepest nesting that `serde_json` reads back.
+const MAX_DEPTH: usize = 127;
+
+/// No field name, variant or hash is longer.
+const MAX_WORD: usize = 64;
+
+pub(crate) fn to_value(record: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(record).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body)
+        .map_err(|error| Error::Corrupt(format!("a record cannot be read: {error}")))
+}
+
+/// The record in a row's `body` column.
+pub(crate) fn of<T: DeserializeOwned>(row: &AnyRow) -> Result<T> {
+    parse(row.try_get::<&str, _>("body")?.as_bytes())
+}
+
+/// `record` as scrubbed JSON. The fields in `names` identify things, so they stay as they are.
+pub(crate) fn scrubbed<T>(scrubber: &Scrubber, record: &T, names: &[&str]) -> Result<Value>
+where
+    T: Serialize + DeserializeOwned,
+{
+    let mut value = to_value(record)?;
+    if is_deeper(&value, MAX_DEPTH) {
+        return Err(Error::Invalid(format!(
+            "a record is nested more than {MAX_DEPTH} levels deep"
+        )));
+    }
+    if scrubber.json(&mut value) {
+        let exact = to_value(record)?;
+        if !reads_back::<T>(&value) {
+            value = scrub_around_format::<T>(scrubber, &exact);
+        }
+        for &name in names {
+            value[name] = exact[name].clone();
+        }
+    }
+    Ok(value)
+}
+
+/// A dummy key such as `finished` or `12345678` can occur in a field's name, a variant or a hash.
+/// Scrubbing those would hide nothing and make the record unreadable, so they are spared.
+fn scrub_around_format<T: Serialize + DeserializeOwned>(
+    scrubber: &Scrubber,
+    exact: &Value,
+) -> Value {
+    let mut value = reread::<T>(exact).unwrap_or_else(|| exact.clone());
+    let mut words = BTreeSet::new();
+    if reads_back::<T>(&value) {
+        scrubber.json_where(&mut value, |text| {
+            words.extend((text.len() <= MAX_WORD).then(|| text.to_owned()));
+            false
+        });
+    }
+    words.retain(|word| {
+        let mut without = value.clone();
+        scrubber.json_where(&mut without, |text| text == word);
+        !reads_back::<T>(&without)
+    });
+    scrubber.json_where(&mut value, |text| !words.contains(text));
+    value
+}
+
+fn reread<T: Serialize + DeserializeOwned>(value: &Value) -> Option<Value> {
+    to_value(&T::deserialize(value).ok()?).ok()
+}
+
+fn reads_back<T: Serialize + DeserializeOwned>(value: &Value) -> bool {
+    reread::<T>(value).as_ref() == Some(value)
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+        Value::Object(object) => {
+            levels == 0 || object.values().any(|item| is_deeper(item, levels - 1))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,109 @@
+//! The store's own chain: what was created, rewritten and removed. It holds names, hashes and
+//! counts but no content, because it outlives what is deleted.
+
+use proofmark_record::{FORMAT, Hash, RunId, Timestamp, TrialId};
+use serde::{Deserialize, Serialize};
+use sqlx::{AnyConnection, Row};
+
+use crate::{
+    Error, Result, body,
+    chain::{Chained, End},
+    sql::{Statement, cells},
+};
+
+pub(crate) const LEDGER: Chained = Chained {
+    name: "ledger",
+    columns: &["seq", "format", "at", "kind", "subject", "run", "body", "hash"],
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Entry {
+    StoreCreated {},
+    ParentStored(Parent),
+    ParentFreed(Parent),
+    RunCreated {
+        run: RunId,
+        /// Of the run's body.
+        digest: Hash,
+    },
+    TrialAdded(Anchor),
+    TrialUpdated(Anchor),
+    RunDeleted {
+        run: RunId,
+        trials: u64,
+        events: u64,
+        /// Billionths of a dollar for each minute with a charge, at the time of its last one.
+        charges: Vec<(Timestamp, i64)>,
+    },
+    Collected {
+        blobs: u64,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Parent {
+    pub parent: Hash,
+    pub list: Hash,
+}
+
+impl Parent {
+    pub fn subject(&self) -> String {
+        format!("{} {}", self.parent, self.list)
+    }
+}
+
+/// A trial as it was when its summary was written.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Anchor {
+    pub trial: TrialId,
+    pub run: RunId,
+    /// Of the summary's body.
+    pub digest: Hash,
+    pub end: End,
+}
+
+impl Entry {
+    /// What it is about, and the run that this belongs to.
+    fn subject(&self) -> (String, Option<&RunId>) {
+        match self {
+            Self::StoreCreated {} | Self::Collected { .. } => (String::new(), None),
+            Self::ParentStored(parent) | Self::ParentFreed(parent) => (parent.subject(), None),
+            Self::RunCreated { run, .. } | Self::RunDeleted { run, .. } => {
+                (run.to_string(), Some(run))
+            }
+            Self::TrialAdded(anchor) | Self::TrialUpdated(anchor) => {
+                (anchor.trial.to_string(), Some(&anchor.run))
+            }
+        }
+    }
+}
+
+/// Where the ledger ends. Refuses a format that this version does not know.
+pub(crate) async fn end(connection: &mut AnyConnection) -> Result<End> {
+    let meta = Statement::plain("SELECT * FROM meta").one(connection).await?;
+    match meta.try_get::<i64, _>("format")? {
+        format if format == i64::from(FORMAT) => End::of(&meta),
+        format if format > i64::from(FORMAT) => Err(Error::NewerFormat(format)),
+        format => Err(Error::Corrupt(format!("there has never been a format {format}"))),
+    }
+}
+
+/// The statements that add `entries` to a ledger that stops at `end`.
+pub(crate) fn append(mut end: End, entries: &[&Entry]) -> Result<Vec<Statement>> {
+    let at = Timestamp::now();
+    let mut rows = Vec::new();
+    for entry in entries {
+        let (value, (subject, run)) = (body::to_value(entry)?, entry.subject());
+        let (kind, run) = (value["type"].as_str(), run.map(RunId::as_str));
+        let cells =
+            cells![end.next_seq(), i64::from(FORMAT), at.0, kind, subject, run, value.to_string()];
+        rows.push(end.link(&LEDGER, cells));
+    }
+    let mut statements = LEDGER.insert(rows);
+    statements.push(Statement::new(
+        "UPDATE meta SET length = $1, head = $2",
+        cells![end.length, end.head],
+    ));
+    Ok(statements)
+}

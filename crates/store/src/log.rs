@@ -1,0 +1,157 @@
+//! Appends steps to a trial's chain.
+
+use proofmark_record::{Blobs, Event, FORMAT, Hash, RunId, Timestamp, Trial, TrialId, Usd};
+use sqlx::Row;
+
+use crate::{
+    Error, Result, Store, body,
+    chain::End,
+    events::EVENTS,
+    sql::{Cell, Statement, cells},
+    trials::Summary,
+    writer::{Receipt, Write},
+};
+
+/// A longer body becomes a blob, which is compressed and stored once.
+const MAX_BODY: usize = 16 << 10;
+
+/// Moves a chain's end. If it is not where the writer last saw it, the null fails the transaction.
+const ADVANCE: &str =
+    "UPDATE trials SET length = $1, head = CASE WHEN head = $2 THEN $3 END WHERE id = $4";
+
+/// What is stored together or not at all.
+#[derive(Debug, Default)]
+pub struct Step {
+    pub events: Vec<Event>,
+    /// Exact and unscrubbed, and kept for as long as the trial is.
+    pub blobs: Blobs,
+    /// The trial's new summary.
+    pub trial: Option<Trial>,
+    /// What the step adds to [`Store::charged_since`].
+    pub charged: Usd,
+}
+
+/// The writing end of one trial's chain.
+pub struct Log {
+    store: Store,
+    trial: TrialId,
+    run: RunId,
+    end: End,
+    /// The step that is with the writer, and where the chain ends if it is stored.
+    pending: Option<(Receipt, End)>,
+}
+
+impl Store {
+    /// Opens a trial's chain at its end.
+    pub async fn log(&self, trial: &TrialId) -> Result<Log> {
+        // A log that was dropped may have left a step with the writer.
+        self.writer.settle().await?;
+        let query = Statement::new(
+            "SELECT run, length, head FROM trials WHERE id = $1",
+            cells![trial.as_str()],
+        );
+        let row = query.first(&mut *self.connection().await?).await?;
+        let row = row.ok_or_else(|| Error::NoSuchTrial(trial.clone()))?;
+        let run = RunId::new(row.try_get::<&str, _>("run")?);
+        Ok(Log {
+            store: self.clone(),
+            trial: trial.clone(),
+            run,
+            end: End::of(&row)?,
+            pending: None,
+        })
+    }
+}
+
+impl Log {
+    /// Once this returns, the step survives the death of the process. If the future is dropped,
+    /// the step is stored whole or not at all, and the log carries on from whichever happened.
+    pub async fn append(&mut self, step: Step) -> Result<()> {
+        // Nobody is left to hear how an abandoned step fared.
+        let _ = self.settle().await;
+        let Step { events, mut blobs, trial, charged } = step;
+        if events.is_empty() && blobs.is_empty() && trial.is_none() && charged == Usd::ZERO {
+            return Ok(());
+        }
+        let summary = trial.map(|trial| self.summarise(&trial)).transpose()?;
+        let (rows, end) = self.link(&events, &mut blobs, charged)?;
+
+        let mut write = Write::default();
+        if !blobs.is_empty() {
+            write.keep_blobs = Some(self.store.locks.keep_blobs().await?);
+            write.statements = self.store.stage(blobs).await?;
+        }
+        write.statements.extend(EVENTS.insert(rows));
+        let moved = cells![end.length, &*self.end.head, &*end.head, self.trial.as_str()];
+        write.statements.push(Statement::new(ADVANCE, moved));
+        if let Some(summary) = summary {
+            summary.update(end.clone(), &mut write);
+        }
+        self.pending = Some((self.store.writer.submit(write), end));
+        self.settle().await
+    }
+
+    async fn settle(&mut self) -> Result<()> {
+        let Some((receipt, end)) = &mut self.pending else { return Ok(()) };
+        let result = receipt.wait().await;
+        if result.is_ok() {
+            self.end = std::mem::take(end);
+        }
+        self.pending = None;
+        result.map_err(|error| match error {
+            Error::Exists(_) | Error::Invalid(_) => Error::Conflict(self.trial.clone()),
+            error => error,
+        })
+    }
+
+    fn summarise(&self, trial: &Trial) -> Result<Summary> {
+        if trial.id != self.trial || trial.run != self.run {
+            let Trial { id, run, .. } = trial;
+            return Err(Error::Invalid(format!(
+                "the summary of {id} in run {run} is not that of {}",
+                self.trial
+            )));
+        }
+        Summary::scrubbed(&self.store.scrubber, trial)
+    }
+
+    /// The step's rows and the chain's end after them. Large bodies are added to `blobs`.
+    fn link(
+        &self,
+        events: &[Event],
+        blobs: &mut Blobs,
+        charged: Usd,
+    ) -> Result<(Vec<Vec<Cell>>, End)> {
+        let mut attached: Vec<_> = blobs.keys().map(Hash::to_string).collect();
+        attached.sort_unstable();
+        let mut attached = (!attached.is_empty()).then(|| attached.join(" "));
+        let mut charged = charged.nanos();
+
+        let (mut rows, mut end, at) = (Vec::new(), self.end.clone(), Timestamp::now());
+        // A step with no event still gets a row, so that the chain covers what it did.
+        for index in 0..events.len().max(1) {
+            let value =
+                events.get(index).map(|event| body::scrubbed(&self.store.scrubber, event, &[]));
+            let value = value.transpose()?;
+            let mut body = value.as_ref().map(ToString::to_string);
+            let body_blob = body.take_if(|body| body.len() > MAX_BODY).map(|body| {
+                let hash = Hash::of(body.as_bytes());
+                blobs.insert(hash, body.into());
+                hash
+            });
+            let cells = cells![
+                self.trial.as_str(),
+                end.next_seq(),
+                i64::from(FORMAT),
+                at.0,
+                value.as_ref().and_then(|value| value["type"].as_str()),
+                std::mem::take(&mut charged),
+                attached.take(),
+                body_blob,
+                body,
+            ];
+            rows.push(end.link(&EVENTS, cells));
+        }
+        Ok((rows, end))
+    }
+}

@@ -1,0 +1,114 @@
+//! Blobs that refer to other blobs, such as a run's plan and the files of its tasks.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use proofmark_record::{Blobs, Contents, Hash};
+use sqlx::{AnyConnection, Row, any::AnyRow};
+
+use crate::{
+    Error, Result, Store, blobs,
+    ledger::{Entry, Parent},
+    locks::Guard,
+    packing,
+    sql::{Statement, cells, parse_hash},
+    writer::Write,
+};
+
+/// Sizes are not known before fetching, so each batch is sized by the one before, to about this.
+const BATCH_BYTES: usize = 16 << 20;
+const FIRST_BATCH: usize = 8;
+const MAX_BATCH: usize = 512;
+
+impl Parent {
+    pub fn of(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            parent: parse_hash(row.try_get("parent")?)?,
+            list: parse_hash(row.try_get("list")?)?,
+        })
+    }
+}
+
+impl Store {
+    /// Stores `bytes` as a blob that refers to `children`, first fetching from `contents` those
+    /// that are not stored yet. A child may be a parent itself.
+    ///
+    /// Until a run or another parent refers to it, `gc` spares it for as long as this store is open.
+    pub async fn put_parent(
+        &self,
+        bytes: Bytes,
+        children: &[Hash],
+        contents: &dyn Contents,
+    ) -> Result<Hash> {
+        let mut list = Vec::with_capacity(children.len() * 32);
+        children.iter().for_each(|child| list.extend_from_slice(child.as_bytes()));
+        let link = Parent { parent: Hash::of(&bytes), list: Hash::of(&list) };
+        let key = || cells![link.parent, link.list];
+
+        let keep = self.locks.keep_blobs().await?;
+        let mut write = Write { keep_blobs: Some(keep.clone()), ..Write::default() };
+        let stored =
+            Statement::new("SELECT list FROM parents WHERE parent = $1 AND list = $2", key());
+        if stored.first(&mut *self.connection().await?).await?.is_none() {
+            self.put_children(children, contents, &keep).await?;
+            write.statements =
+                self.stage(Blobs::from([(link.parent, bytes), (link.list, list.into())])).await?;
+            let insert =
+                "INSERT INTO parents (parent, list) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+            write.statements.push(Statement::new(insert, key()));
+            write.entries.push(Entry::ParentStored(link));
+        }
+        write.statements.extend(self.pins.release(children));
+        write.statements.push(self.pins.add(&self.locks, link.parent)?);
+        self.writer.write(write).await?;
+        Ok(link.parent)
+    }
+
+    async fn put_children(
+        &self,
+        children: &[Hash],
+        contents: &dyn Contents,
+        keep: &Arc<Guard>,
+    ) -> Result<()> {
+        // In order of hash, a batch touches few pages of the index and mixes large files with small.
+        let mut children = children.to_vec();
+        children.sort_unstable();
+        children.dedup();
+        let missing = blobs::missing(&mut *self.connection().await?, &children).await?;
+
+        let (mut rest, mut count) = (&missing[..], FIRST_BATCH);
+        while !rest.is_empty() {
+            let (batch, later) = rest.split_at(count.min(rest.len()));
+            let mut fetched =
+                contents.fetch(batch).await.map_err(|error| Error::Source(error.to_string()))?;
+            let take = |hash| {
+                fetched
+                    .remove_entry(hash)
+                    .ok_or_else(|| Error::Source(format!("{hash} is missing")))
+            };
+            let blobs: Blobs = batch.iter().map(take).collect::<Result<_>>()?;
+            let bytes: usize = blobs.values().map(Bytes::len).sum();
+            let statements = self.stage(blobs).await?;
+            self.writer
+                .write(Write { statements, entries: Vec::new(), keep_blobs: Some(keep.clone()) })
+                .await?;
+            (rest, count) =
+                (later, (count * BATCH_BYTES / bytes.max(1)).clamp(1, MAX_BATCH.min(count * 2)));
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn children(
+        &self,
+        connection: &mut AnyConnection,
+        list: Hash,
+    ) -> Result<Vec<Hash>> {
+        let blobs = self.load(connection, &[list]).await?;
+        match blobs[&list].as_chunks() {
+            (hashes, []) => {
+                Ok(hashes.iter().map(|&hash| blake3::Hash::from_bytes(hash).into()).collect())
+            }
+            _ => Err(packing::damaged(list, "it is not a list of hashes")),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Trials' summaries, and the columns that they are listed and filtered by.
+
+use proofmark_record::{Flag, Hash, Outcome, RunId, Trial, TrialId, Usd};
+use proofmark_scrub::Scrubber;
+
+use crate::{
+    Error, Result, Store, body,
+    chain::End,
+    ledger::{Anchor, Entry},
+    sql::{Cell, Statement, cells},
+    writer::Write,
+};
+
+/// All that follows from a summary, in the order of [`Summary::row`].
+pub(crate) const COLUMNS: [&str; 15] = [
+    "id",
+    "run",
+    "number",
+    "task",
+    "status",
+    "outcome",
+    "verdict",
+    "cost",
+    "started_at",
+    "finished_at",
+    "duration_ms",
+    "harness_version",
+    "model",
+    "scripted",
+    "body",
+];
+
+/// A trial as it is stored.
+pub(crate) struct Summary {
+    trial: Trial,
+    body: String,
+}
+
+impl Summary {
+    pub fn scrubbed(scrubber: &Scrubber, trial: &Trial) -> Result<Self> {
+        Self::parse(
+            body::scrubbed(scrubber, trial, &["id", "run", "task", "continues"])?.to_string(),
+        )
+    }
+
+    /// The columns always come from the stored text, so that an audit can derive them again.
+    pub fn parse(body: String) -> Result<Self> {
+        Ok(Self { trial: body::parse(body.as_bytes())?, body })
+    }
+
+    pub fn row(&self) -> Vec<Cell> {
+        let Self { trial, body } = self;
+        let model = trial.provenance.model.as_ref();
+        let scripted =
+            trial.flags.contains(&Flag::Scripted) || model.is_some_and(|model| model.scripted);
+        cells![
+            trial.id.as_str(),
+            trial.run.as_str(),
+            trial.number as i64,
+            trial.task.as_str(),
+            trial.status.as_str(),
+            trial.outcome.map(Outcome::as_str),
+            trial.verdict.as_str(),
+            trial.spend.cost().map(Usd::nanos),
+            trial.started_at.map(|at| at.0),
+            trial.finished_at.map(|at| at.0),
+            trial.durations.total_ms() as i64,
+            &*trial.provenance.harness_version,
+            model.map(|model| &*model.name),
+            i64::from(scripted),
+            &**body,
+        ]
+    }
+
+    /// Replaces the stored summary of a trial whose chain now stops at `end`.
+    pub fn update(&self, end: End, write: &mut Write) {
+        // The id and the run never change, and setting them would check their foreign keys again.
+        let settings =
+            COLUMNS.iter().zip(1..).skip(2).map(|(column, n)| format!("{column} = ${n}"));
+        let settings = settings.collect::<Vec<_>>().join(", ");
+        let sql = format!("UPDATE trials SET {settings} WHERE id = $1 AND run = $2");
+        write.statements.push(Statement::new(sql, self.row()));
+        write.entries.push(Entry::TrialUpdated(self.anchor(end)));
+    }
+
+    fn anchor(&self, end: End) -> Anchor {
+        let digest = Hash::of(self.body.as_bytes());
+        Anchor { trial: self.trial.id.clone(), run: self.trial.run.clone(), digest, end }
+    }
+}
+
+impl Store {
+    /// Adds trials to runs that exist, all or nothing.
+    pub async fn add_trials(&self, trials: &[Trial]) -> Result<()> {
+        let mut write = Write::default();
+        self.insert_trials(trials, &mut write)?;
+        match self.writer.write(write).await {
+            Err(Error::Exists(_)) => {
+                Err(Error::Exists("a trial with the id or number of a new one".into()))
+            }
+            Err(Error::Invalid(_)) => {
+                Err(Error::Invalid("a new trial's run does not exist".into()))
+            }
+            written => written,
+        }
+    }
+
+    /// By number.
+    pub async fn trials(&self, run: &RunId) -> Result<Vec<Trial>> {
+        let sql = "SELECT body FROM trials WHERE run = $1 ORDER BY number";
+        let rows =
+            Statement::new(sql, cells![run.as_str()]).rows(&mut *self.connection().await?).await?;
+        rows.into_iter().map(|row| body::of(&row)).collect()
+    }
+
+    pub async fn trial(&self, id: &TrialId) -> Result<Option<Trial>> {
+        let query = Statement::new("SELECT body FROM trials WHERE id = $1", cells![id.as_str()]);
+        query.first(&mut *self.connection().await?).await?.as_ref().map(body::of).transpose()
+    }
+
+    pub(crate) fn insert_trials(&self, trials: &[Trial], write: &mut Write) -> Result<()> {
+        let (mut rows, empty) = (Vec::new(), End::default());
+        for trial in trials {
+            let summary = Summary::scrubbed(&self.scrubber, trial)?;
+            rows.push([summary.row(), cells![empty.length, &*empty.head]].concat());
+            write.entries.push(Entry::TrialAdded(summary.anchor(empty.clone())));
+        }
+        let columns = [&COLUMNS[..], &["length", "head"]].concat();
+        write.statements.extend(Statement::insert("trials", &columns, rows, ""));
+        Ok(())
+    }
+}
