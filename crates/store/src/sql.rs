@@ -80,8 +80,10 @@ impl Cell {
     }
 }
 
+/// Takes lower case only, since queries compare hashes as text.
 pub(crate) fn parse_hash(text: &str) -> Result<Hash> {
-    text.parse().map_err(|_| Error::Corrupt(format!("{text:?} is not a hash")))
+    let hash = text.parse().ok().filter(|_| !text.bytes().any(|byte| byte.is_ascii_uppercase()));
+    hash.ok_or_else(|| Error::Corrupt(format!("{text:?} is not a hash")))
 }
 
 /// SQL that this crate wrote, and the values of its `$N`. No outside text is ever part of the SQL.

@@ -100,6 +100,12 @@ impl Auditor<'_> {
     fn absorb(&mut self, about: &About, checked: Result<()>) -> Result<()> {
         match checked {
             Err(Error::Corrupt(problem)) => self.report(about, problem),
+            // A file that cannot be read is as good as lost.
+            Err(Error::NotWritable(problem) | Error::Other(problem))
+                if matches!(about, About::Blob(_)) =>
+            {
+                self.report(about, problem);
+            }
             Err(Error::NoSuchBlob(hash)) => self.report_missing(about, hash),
             Err(error @ Error::NewerFormat(_)) => self.report(about, error.to_string()),
             other => return other,

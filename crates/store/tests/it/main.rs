@@ -1,0 +1,12 @@
+//! The store, on a real database in a real folder.
+
+mod audit;
+mod blobs;
+mod fixtures;
+mod format;
+mod log;
+mod mutations;
+mod opening;
+mod processes;
+mod runs;
+mod upkeep;

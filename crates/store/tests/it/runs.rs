@@ -1,0 +1,103 @@
+//! Runs, their trials and their locks.
+
+use proofmark_record::{Blobs, Flag, Hash, Run, RunId, Timestamp, Usd, Verdict};
+use proofmark_store::{Error, Step};
+
+use crate::fixtures::*;
+
+#[tokio::test]
+async fn trials_come_back_by_number() {
+    let (_dir, store) = fresh().await;
+    let mut trials = add_run(&store, "it's $1; --", 40, &Blobs::new()).await;
+    trials.extend([trial("it's $1; --", 41), trial("it's $1; --", 42)]);
+    store.add_trials(&[trials[41].clone(), trials[40].clone()]).await.unwrap();
+    assert_eq!(store.trials(&trials[0].run).await.unwrap(), trials);
+    assert_eq!(store.trial(&trials[9].id).await.unwrap().as_ref(), Some(&trials[9]));
+    assert_eq!(store.trial(&trial("other", 1).id).await, Ok(None));
+    assert_intact(&store).await;
+}
+
+#[tokio::test]
+async fn runs_are_listed_newest_first_with_a_tally() {
+    let (_dir, store) = fresh().await;
+    let plan = put_parent(&store, "plan", &Blobs::new()).await;
+    let verdicts =
+        [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::Unscored, Verdict::Ungraded];
+    let mut new: Vec<_> = verdicts
+        .into_iter()
+        .zip(1..)
+        .map(|(verdict, n)| finished(&trial("new", n), verdict))
+        .collect();
+    new.push(trial("new", 6));
+    let mut old = [trial("old", 1), trial("old", 2)];
+    old[0].spend.unpriced_calls = 1;
+    old[0].flags.insert(Flag::Scripted);
+    let newest = run("new", plan);
+    drop(store.create_run(&newest, &new).await.unwrap());
+    drop(
+        store
+            .create_run(&Run { created_at: Timestamp(5), ..run("old", plan) }, &old)
+            .await
+            .unwrap(),
+    );
+
+    let [new, old] = store.runs(usize::MAX).await.unwrap().try_into().unwrap();
+    assert_eq!(
+        [new.trials, new.passed, new.failed, new.unscored, new.ungraded, new.unfinished],
+        [6, 2, 1, 1, 1, 1]
+    );
+    assert_eq!((new.cost, new.scripted), (Some(Usd::from(1.25)), false));
+    assert_eq!((old.cost, old.scripted, old.unfinished), (None, true, 2));
+    assert_eq!(store.runs(1).await.unwrap(), [new]);
+    assert_eq!(store.latest_run().await.unwrap().as_ref(), Some(&newest));
+    assert_eq!(store.run(&newest.id).await.unwrap(), Some(newest));
+}
+
+#[tokio::test]
+async fn an_absurd_cost_breaks_no_total() {
+    let (_dir, store) = fresh().await;
+    let most = Usd::from(f64::MAX);
+    for trial in add_run(&store, "r", 2, &Blobs::new()).await {
+        let mut summary = finished(&trial, Verdict::Pass);
+        summary.spend.known_cost = most;
+        let step = Step { trial: Some(summary), charged: most, ..Step::default() };
+        store.log(&trial.id).await.unwrap().append(step).await.unwrap();
+    }
+    assert_eq!(store.runs(1).await.unwrap()[0].cost, Some(most));
+    assert_eq!(store.charged_since(Timestamp(0)).await, Ok(most));
+    assert_intact(&store).await;
+}
+
+#[tokio::test]
+async fn a_run_that_is_refused_leaves_nothing() {
+    let (_dir, store) = fresh().await;
+    let plan = put_parent(&store, "plan", &Blobs::new()).await;
+    let mut twice: Vec<_> = (1..50).map(|number| trial("r", number)).collect();
+    twice.push(trial("r", 1));
+    assert!(matches!(store.create_run(&run("r", plan), &twice).await, Err(Error::Exists(_))));
+    assert!(matches!(
+        store.create_run(&run("r", plan), &[trial("other", 1)]).await,
+        Err(Error::Invalid(_))
+    ));
+    assert!(matches!(
+        store.create_run(&run("r", Hash::of(b"?")), &[]).await,
+        Err(Error::NoSuchBlob(_))
+    ));
+    assert!(matches!(store.add_trials(&[trial("r", 1)]).await, Err(Error::Invalid(_))));
+    assert_eq!(store.latest_run().await, Ok(None));
+    assert_eq!(store.is_live(&RunId::new("r")).await, Ok(false));
+    assert_intact(&store).await;
+}
+
+#[tokio::test]
+async fn a_run_has_one_holder_at_a_time() {
+    let (_dir, store) = fresh().await;
+    let id = one_trial(&store).await.run;
+    let lock = store.lock_run(&id).await.unwrap();
+    assert_eq!(store.is_live(&id).await, Ok(true));
+    assert_eq!(store.lock_run(&id).await.err(), Some(Error::Busy(id.clone())));
+    assert_eq!(store.delete_run(&id).await, Err(Error::Busy(id.clone())));
+    drop(lock);
+    assert_eq!(store.is_live(&id).await, Ok(false));
+    assert!(matches!(store.lock_run(&RunId::new("../none")).await, Err(Error::NoSuchRun(_))));
+}
