@@ -1,1 +1,23 @@
-//! The built-in agent, its tools and their policy, and outside agents.
+//! The agents that work on a task: the built-in state machine, and any outside program.
+//!
+//! An agent gets a [`Session`]: a sandbox, an [`Assignment`] and a [`Journal`]. Hidden tests and
+//! solutions are not in any of them.
+
+mod allowance;
+mod builtin;
+mod command;
+mod journal;
+mod models;
+mod paths;
+mod prompts;
+mod session;
+mod stopwatch;
+mod tools;
+
+pub use allowance::Allowance;
+pub use builtin::Builtin;
+pub use command::run_command;
+pub use journal::Journal;
+pub use models::Models;
+pub use prompts::{DEFAULT_PROMPTS, PromptError, Prompts};
+pub use session::{Assignment, Halt, Session};

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandRun, CommandStats, Grade, Hash, Outcome, Provenance, Reply, Role, ToolResult, Verdict,
-    named_enum,
+    CommandRun, CommandStats, Grade, Hash, Outcome, Provenance, Reply, Role, Spend, ToolResult,
+    Verdict, named_enum,
 };
 
 named_enum! {
@@ -46,6 +46,7 @@ named_enum! {
         MalformedArguments = "malformed_arguments",
         ProtectedPath = "protected_path",
         UnreadablePath = "unreadable_path",
+        OutsideAllowedPaths = "outside_allowed_paths",
         OutsideWorkspace = "outside_workspace",
     }
 }
@@ -112,10 +113,16 @@ pub enum Event {
         error: String,
         wait_ms: u64,
     },
-    /// From here on, calls go to the fallback model.
-    FellBack {
+    /// A model call failed for good, having been billed `spend`.
+    CallFailed {
         alias: String,
         error: String,
+        spend: Spend,
+    },
+    /// From here on, calls for `alias` go to the model `to`.
+    FellBack {
+        alias: String,
+        to: String,
     },
     /// The conversation outgrew the model's context, so the results of these calls were cut short.
     Shortened {
@@ -155,11 +162,31 @@ pub enum Event {
         changes: Option<Hash>,
         elapsed_ms: u64,
     },
+    /// The final workspace was too large or too odd to capture, which is the agent's failure.
+    Uncaptured {
+        cause: String,
+    },
     Stopped(Stop),
+    /// The work is graded again, against the task and environment with these hashes.
+    Regrading {
+        task_hash: Hash,
+        environment_hash: Hash,
+    },
     Graded(Box<Grade>),
     Finished {
         outcome: Outcome,
         verdict: Verdict,
         cause: Option<String>,
     },
+}
+
+impl Event {
+    /// What this event was billed.
+    pub fn spend(&self) -> Spend {
+        match self {
+            Self::Reply { reply, .. } => reply.spend,
+            Self::CallFailed { spend, .. } => *spend,
+            _ => Spend::default(),
+        }
+    }
 }

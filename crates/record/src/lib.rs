@@ -17,6 +17,7 @@ mod spend;
 mod time;
 mod tree;
 mod trial;
+mod worktree;
 
 pub use command::{CommandRun, CommandStats, Exit, Resource};
 pub use contents::{Blobs, Contents, Fetch};
@@ -32,6 +33,7 @@ pub use spend::{Spend, Usage, Usd};
 pub use time::Timestamp;
 pub use tree::{Changes, Entry, Files, Tree};
 pub use trial::{Durations, Flag, ModelStamp, Outcome, Provenance, Status, Trial, Verdict};
+pub use worktree::Worktree;
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;

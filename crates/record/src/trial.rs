@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Caps, Hash, RunId, Spend, TaskId, Timestamp, TrialId, named_enum};
+use crate::{Caps, Event, Hash, Refusal, RunId, Spend, TaskId, Timestamp, TrialId, named_enum};
 
 named_enum! {
     /// How the harness ended.
@@ -152,6 +152,43 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Brings the summary up to date with one more event.
+    pub fn note(&mut self, event: &Event, at: Timestamp) {
+        const OF_GRADING: [Flag; 3] = [Flag::Tampering, Flag::SetAside, Flag::PolicyViolation];
+        self.spend += event.spend();
+        match event {
+            Event::Started { provenance } => {
+                self.provenance = (**provenance).clone();
+                (self.status, self.outcome, self.verdict) =
+                    (Status::Started, None, Verdict::Unscored);
+                (self.cause, self.finished_at) = (None, None);
+                self.started_at.get_or_insert(at);
+            }
+            Event::Reply { reply, .. } => {
+                self.flags.extend(reply.replayed.then_some(Flag::Replayed))
+            }
+            Event::FellBack { .. } => self.flags.extend([Flag::Fallback]),
+            Event::Refused { reason: Refusal::ToolNotAllowed, .. } => {
+                self.flags.extend([Flag::RefusedTool])
+            }
+            Event::Regrading { task_hash, environment_hash } => {
+                (self.provenance.task_hash, self.provenance.environment_hash) =
+                    (*task_hash, *environment_hash);
+                self.flags.insert(Flag::Regraded);
+            }
+            Event::Graded(grade) => {
+                self.flags.retain(|flag| !OF_GRADING.contains(flag));
+                self.flags.extend(&grade.flags);
+            }
+            Event::Finished { outcome, verdict, cause } => {
+                (self.status, self.outcome, self.verdict) =
+                    (Status::Finished, Some(*outcome), *verdict);
+                (self.cause, self.finished_at) = (cause.clone(), Some(at));
+            }
+            _ => {}
+        }
+    }
+
     pub fn is_scored(&self) -> bool {
         matches!(self.verdict, Verdict::Pass | Verdict::Fail)
     }

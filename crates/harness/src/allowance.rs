@@ -1,0 +1,61 @@
+//! What all the trials of a run may still spend, and whether the run has been stopped.
+
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicI64, Ordering::Relaxed},
+};
+
+use proofmark_project::Budget;
+use proofmark_record::{Outcome, Stop, Timestamp, Usd};
+use proofmark_store::{Error, Store};
+
+pub struct Allowance {
+    budget: Budget,
+    store: Store,
+    spent_nanos: AtomicI64,
+    halt: OnceLock<Stop>,
+}
+
+impl Allowance {
+    /// `spent` is what the run has been charged so far.
+    pub fn new(budget: Budget, spent: Usd, store: Store) -> Self {
+        Self { budget, store, spent_nanos: AtomicI64::new(spent.nanos()), halt: OnceLock::new() }
+    }
+
+    pub(crate) fn charge(&self, amount: Usd) {
+        self.spent_nanos.fetch_add(amount.nanos(), Relaxed);
+    }
+
+    /// Ends every trial at its next model call. The first reason given is the one that stands.
+    pub(crate) fn halt(&self, stop: Stop) -> Stop {
+        self.halt.get_or_init(|| stop).clone()
+    }
+
+    /// Why the run was stopped, if it was.
+    pub fn halted(&self) -> Option<&Stop> {
+        self.halt.get()
+    }
+
+    /// Why no more may be spent. It is never the harness's failure.
+    pub(crate) async fn refusal(&self) -> Result<Option<Stop>, Error> {
+        let spent = |detail: String| Some(self.halt(Stop::ours(Outcome::CappedBudget, detail)));
+        if let Some(stop) = self.halted() {
+            return Ok(Some(stop.clone()));
+        }
+        if let Some(limit) =
+            self.budget.run_usd.filter(|limit| self.spent_nanos.load(Relaxed) >= limit.nanos())
+        {
+            return Ok(spent(format!(
+                "the run's budget of {limit} is spent; resume with a higher --run-budget"
+            )));
+        }
+        if let Some(limit) = self.budget.day_usd
+            && self.store.charged_since(Timestamp::now().start_of_day()).await? >= limit
+        {
+            return Ok(spent(format!(
+                "today's budget of {limit} is spent; raise `day_usd`, or resume after midnight UTC"
+            )));
+        }
+        Ok(None)
+    }
+}
