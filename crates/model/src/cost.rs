@@ -20,7 +20,7 @@ impl Price {
         [self.input, self.output, cached(self.cache_read), cached(self.cache_write)]
     }
 
-    fn is_free(&self) -> bool {
+    pub(crate) fn is_free(&self) -> bool {
         self.rates() == [0.0; 4]
     }
 
@@ -33,7 +33,7 @@ impl Price {
 
 /// What a provider reported of one call. `None` is unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Meter {
+pub(crate) struct Meter {
     /// Without the cached tokens.
     pub input: Option<u64>,
     pub output: Option<u64>,
@@ -84,4 +84,9 @@ impl Meter {
 
 pub(crate) fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// A cost that a server stated, unless it is nonsense.
+pub(crate) fn dollars(amount: f64) -> Option<Usd> {
+    (amount.is_finite() && amount >= 0.0).then(|| amount.into())
 }

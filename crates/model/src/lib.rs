@@ -1,15 +1,25 @@
 //! Calls models: provider wire formats, errors and cost. Knows nothing of tasks.
+//!
+//! A call goes from `client` to `remote`, which retries it as `attempt` and `pace` decide.
+//! `endpoint` moves the bytes, and `wire` gives them their meaning without any I/O.
 
+mod attempt;
 mod call_ids;
+mod classify;
 mod client;
 mod cost;
+mod endpoint;
 mod error;
+mod pace;
+mod remote;
 mod request;
 mod script;
 mod settings;
+mod streaming;
+mod wire;
 
 pub use client::Client;
-pub use cost::{Meter, Price};
+pub use cost::Price;
 pub use error::{Error, ErrorKind};
 pub use request::{Progress, Request, ToolSpec};
 pub use script::{Script, ScriptError};

@@ -56,3 +56,5 @@ pub(crate) fn size_of_blocks(blocks: &[Block]) -> usize {
     });
     sizes.sum()
 }
+
+pub(crate) type Observer<'a> = dyn Fn(Progress) + Send + Sync + 'a;

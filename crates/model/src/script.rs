@@ -5,7 +5,11 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Map, Value};
 
-use crate::{Meter, Price, Request, call_ids, cost::tokens_in, request::size_of_blocks};
+use crate::{
+    Price, Request, call_ids,
+    cost::{Meter, tokens_in},
+    request::size_of_blocks,
+};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,0 +1,96 @@
+//! The providers' formats: a conversation to bytes, and bytes to a reply. No I/O.
+
+mod anthropic;
+mod complaint;
+mod decoder;
+mod headers;
+mod history;
+mod openai;
+mod sse;
+
+use proofmark_record::Usd;
+use serde_json::{Map, Value};
+
+pub(crate) use self::{
+    complaint::Complaint,
+    decoder::{Decoder, Draft, Flaw},
+    headers::Headers,
+};
+use crate::{Request, cost::dollars};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// Chat completions.
+    OpenAi,
+    /// Messages.
+    Anthropic,
+}
+
+/// Everything that goes into the body of one request.
+pub(crate) struct Outgoing<'a> {
+    pub model: &'a str,
+    pub request: &'a Request<'a>,
+    pub params: &'a Map<String, Value>,
+    pub stream: bool,
+}
+
+impl Format {
+    /// The fields that the user's parameters cannot set.
+    pub const RESERVED: [&str; 5] = ["model", "messages", "system", "tools", "stream"];
+
+    pub fn encode(self, outgoing: &Outgoing<'_>) -> Vec<u8> {
+        let body = match self {
+            Self::OpenAi => openai::encode(outgoing),
+            Self::Anthropic => anthropic::encode(outgoing),
+        };
+        body.expect("text and JSON values always serialise")
+    }
+}
+
+impl Outgoing<'_> {
+    /// The user's parameters, less those that this request gives a server cause to refuse, and
+    /// with `no_calls` as the choice of tool if none may be called.
+    fn options(&self, no_calls: Value) -> Map<String, Value> {
+        let mut options = self.params.clone();
+        if !self.stream {
+            options.shift_remove("stream_options");
+        }
+        if self.request.tools.is_empty() {
+            options.shift_remove("tool_choice");
+            options.shift_remove("parallel_tool_calls");
+        } else if !self.request.may_call_tools {
+            options.insert("tool_choice".into(), no_calls);
+        }
+        options
+    }
+}
+
+/// A string field. Servers write "nothing" as absent, null or empty, and here all three are alike.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
+
+/// A call's arguments as text, whether they came as text or as JSON.
+fn written_arguments(arguments: &Value) -> String {
+    match arguments {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        parsed => parsed.to_string(),
+    }
+}
+
+/// The cost that a gateway adds to a `usage` object.
+fn stated_cost(usage: &Value) -> Option<Usd> {
+    // With the user's own provider key, OpenRouter's `cost` is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or(0.0);
+    dollars(usage["cost"].as_f64()? + upstream)
+}
