@@ -2,11 +2,24 @@
 //!
 //! The types here are *resolved*: defaults are filled in and files are read. A run stores them and
 //! resumes from them, so a new field needs a serde default.
+//!
+//! A reader never stops at a problem. It reports it, takes the default and carries on, and
+//! [`Project::select`] fails at the end if anything was reported.
 
 mod config;
+mod document;
+mod folders;
 mod harness;
+mod loader;
+mod problems;
+mod project;
+mod suggest;
+mod targets;
 mod task;
+mod text;
 
 pub use config::{Api, Budget, Config, Environment, Model, Price, SandboxLimits, Script};
 pub use harness::{Builtin, Harness, HarnessKind, Limits, Prompt, Review, Tool};
+pub use problems::{Problem, Problems};
+pub use project::{Choice, Project, Selection};
 pub use task::{Checks, Hidden, Policy, Runner, Task, Tests, default_generated};

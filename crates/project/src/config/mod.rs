@@ -14,6 +14,14 @@ pub use environment::Environment;
 pub use model::{Api, Model, Price, Script};
 pub use sandbox::SandboxLimits;
 
+use crate::{
+    document::{self, Value, looks_random},
+    loader::Loader,
+    suggest::{self, quote},
+};
+
+pub(crate) const FILE: &str = "proofmark.toml";
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -22,4 +30,68 @@ pub struct Config {
     pub environments: BTreeMap<String, Environment>,
     pub sandbox: SandboxLimits,
     pub budget: Budget,
+}
+
+/// `None` if the file is not TOML, so that nothing is known of its models and environments.
+pub(crate) fn read(loader: &mut Loader<'_>) -> Option<Config> {
+    document::read(&loader.root.join(FILE), "create it; it may be empty", loader.sink, |file| {
+        let models = file.members("models");
+        let aliases: Vec<_> = models.iter().map(|model| model.key).collect();
+        Config {
+            models: (models.iter())
+                .map(|value| (value.key.into(), model::read(loader, value, &aliases)))
+                .collect(),
+            environments: (file.members("environments").iter())
+                .map(|value| (value.key.into(), value.table(|it| environment::read(loader, it))))
+                .collect(),
+            sandbox: file.table("sandbox", |table| SandboxLimits::read(table, None)),
+            budget: file.table("budget", Budget::read),
+        }
+    })
+}
+
+/// The cause and the fix, if `name` is not among the `known` members of the config's `table`.
+pub(crate) fn unknown<'a>(
+    what: &str,
+    table: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+) -> Option<(String, String)> {
+    let known = known.into_iter();
+    if known.clone().any(|known| known == name) {
+        return None;
+    }
+    let add = format!("add [{table}.{name}] to {FILE}");
+    let fix = match suggest::nearest(name, known.clone()) {
+        None if known.clone().next().is_some() => {
+            format!("{}, or {add}", suggest::fix(name, known, ""))
+        }
+        _ => suggest::fix(name, known, &add),
+    };
+    Some((format!("the {what} {} is not configured", quote(name)), fix))
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// The name of an environment variable. What was written is never repeated, as it may be the
+/// variable's secret value.
+fn variable_name(value: &Value<'_>) -> Option<String> {
+    let name = value.string()?;
+    if is_variable_name(name) && !looks_random(name) {
+        Some(name.to_owned())
+    } else if name
+        .strip_prefix('$')
+        .is_some_and(|rest| is_variable_name(rest.trim_matches(['{', '}'])))
+    {
+        value.refuse("must be a variable's bare name", "remove the `$` and any braces")
+    } else {
+        value.refuse(
+            "must be the name of an environment variable, and this looks like its value",
+            "export the value in your shell and write only the name here, such as \"MY_API_KEY\"; \
+             replace a key that has been committed",
+        )
+    }
 }

@@ -1,9 +1,24 @@
 //! The settings of the built-in harness.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use proofmark_record::Hash;
 use serde::{Deserialize, Serialize};
+
+use super::Models;
+use crate::{
+    document::{Table, Value},
+    loader::Loader,
+    problems::shortened,
+    targets::{children, name_of},
+    text::read_text,
+};
+
+pub(super) const KEYS: &[&str] = &["model", "tools", "plan", "review"];
+pub(super) const PROMPTS: &str = "prompts";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -88,9 +103,80 @@ impl Default for Builtin {
 }
 
 impl Builtin {
+    /// The settings; the prompts are read apart, as they need no `harness.toml`.
+    pub(super) fn read(file: &Table<'_>, models: Models<'_>) -> Self {
+        let default = Self::default();
+        let model = match file.get("model") {
+            Some(value) if models.chosen.is_some() => value.text(),
+            Some(value) => alias(&value, models),
+            None => {
+                models.check_default().into_iter().for_each(|(cause, fix)| file.report(cause, fix));
+                None
+            }
+        };
+        let names = || Tool::ALL.iter().map(|&tool| (tool.as_str(), tool));
+        let listed = file.list("tools", |value| value.choice("tool", names()));
+        let mut tools = listed.unwrap_or(default.tools);
+        tools.sort_unstable();
+        tools.dedup();
+        Self {
+            model: model.unwrap_or(default.model),
+            tools,
+            plan: file.read("plan", Value::boolean).unwrap_or(default.plan),
+            review: file.table("review", |table| Review::read(table, models)),
+            prompts: default.prompts,
+        }
+    }
+
     pub(super) fn hash(&self) -> Hash {
         let Self { model, tools, plan, review, prompts } = self;
         let prompts: Vec<_> = prompts.iter().map(|(name, prompt)| (name, &prompt.text)).collect();
         Hash::of_json(&(model, tools, plan, review, prompts))
     }
+}
+
+impl Review {
+    fn read(table: &Table<'_>, models: Models<'_>) -> Self {
+        let default = Self::default();
+        let enabled = table.read("enabled", Value::boolean).unwrap_or(default.enabled);
+        let max_diff_chars = table.read("max_diff_chars", |value| value.integer(1));
+        Self {
+            enabled,
+            max_diff_chars: max_diff_chars.unwrap_or(default.max_diff_chars),
+            model: table
+                .read("model", |value| if enabled { alias(value, models) } else { value.text() }),
+        }
+    }
+}
+
+fn alias(value: &Value<'_>, models: Models<'_>) -> Option<String> {
+    let alias = value.text()?;
+    match models.check(&alias) {
+        Some((cause, fix)) => value.report(cause, fix),
+        None => Some(alias),
+    }
+}
+
+/// A prompt's name is its file's name up to the first dot.
+pub(super) fn read_prompts(loader: &Loader<'_>, harness: &Path) -> BTreeMap<String, Prompt> {
+    let mut prompts = BTreeMap::new();
+    for path in children(&harness.join(PROMPTS)) {
+        let file_name = name_of(&path);
+        let name = file_name.split('.').next().unwrap_or_default();
+        let is_backup = file_name.ends_with(['~', '#']);
+        if name.is_empty() || is_backup || name.eq_ignore_ascii_case("readme") {
+            continue;
+        }
+        let place = loader.locate_part(harness, &path);
+        let fix = "keep only prompt files in this folder";
+        let Some(text) = place.and_then(|place| read_text(&place, fix, loader.sink)) else {
+            continue;
+        };
+        let prompt = Prompt { file: shortened(&path, loader.from), text };
+        if let Some(other) = prompts.insert(name.to_owned(), prompt) {
+            let cause = format!("{} is also the prompt `{name}`", other.file.display());
+            loader.sink.report(&path, cause, "remove one of the two");
+        }
+    }
+    prompts
 }

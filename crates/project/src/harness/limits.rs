@@ -5,6 +5,8 @@ use std::time::Duration;
 use proofmark_record::{Caps, Usd};
 use serde::{Deserialize, Serialize};
 
+use crate::document::{Table, Value};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
@@ -33,6 +35,20 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub(super) fn read(table: &Table<'_>) -> Self {
+        let default = Self::default();
+        let count = |key| table.read(key, |value| value.integer(0));
+        Self {
+            budget_usd: table.read("budget_usd", Value::usd).unwrap_or(default.budget_usd),
+            tokens: table.read("tokens", |value| value.integer(1)).unwrap_or(default.tokens),
+            tool_calls: count("tool_calls").unwrap_or(default.tool_calls),
+            fix_attempts: count("fix_attempts").unwrap_or(default.fix_attempts),
+            stall: table.read("stall", Value::timeout).unwrap_or(default.stall),
+            time: table.read("time", Value::timeout).unwrap_or(default.time),
+            command: table.read("command", Value::timeout).unwrap_or(default.command),
+        }
+    }
+
     /// These limits, with each of `caps` that is set in its place.
     pub fn with(&self, caps: &Caps) -> Self {
         Self {

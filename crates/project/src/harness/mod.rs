@@ -2,12 +2,15 @@
 
 mod builtin;
 mod limits;
+mod read;
 
 use proofmark_record::{Hash, Tree};
 use serde::{Deserialize, Serialize};
 
 pub use builtin::{Builtin, Prompt, Review, Tool};
 pub use limits::Limits;
+use read::Models;
+pub(crate) use read::read;
 
 const FILE: &str = "harness.toml";
 

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use proofmark_record::Patterns;
 
+use crate::document::{Table, Value};
+
 /// `target` is anchored because source folders have that name too, as in `src/target/mod.rs`.
 const GENERATED: &[&str] = &[
     "__pycache__",
@@ -35,4 +37,13 @@ pub fn default_generated() -> Patterns {
         Patterns::new(GENERATED.iter().copied()).expect("the built-in patterns are valid")
     });
     PATTERNS.clone()
+}
+
+/// `file` is the top level of `task.toml`.
+pub(super) fn read(file: &Table<'_>) -> Patterns {
+    let start = match file.read("default_generated", Value::boolean) {
+        Some(false) => Patterns::default(),
+        Some(true) | None => default_generated(),
+    };
+    file.read("generated", |value| value.patterns_after(start.written())).unwrap_or(start)
 }

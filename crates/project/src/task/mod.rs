@@ -4,8 +4,12 @@ mod checks;
 mod generated;
 mod hidden;
 mod policy;
+mod read;
+mod solution;
+mod test_files;
+mod workspace;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use proofmark_record::{Changes, Hash, Outcome, Patterns, TaskId, Tree};
 use serde::{Deserialize, Serialize};
@@ -14,8 +18,19 @@ pub use checks::Checks;
 pub use generated::default_generated;
 pub use hidden::{Hidden, Runner, Tests};
 pub use policy::Policy;
+pub(crate) use read::{Needs, read};
 
 use crate::SandboxLimits;
+
+pub(crate) const FILE: &str = "task.toml";
+pub(crate) const SPEC: &str = "spec.md";
+pub(crate) const HIDDEN: &str = "hidden";
+pub(crate) const SOLUTION: &str = "solution";
+pub(crate) const PATCH: &str = "solution.patch";
+const REPO: &str = "repo";
+
+/// Of the visible checks and of the hidden tests.
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {

@@ -4,6 +4,8 @@ use bytesize::MIB;
 use proofmark_record::Patterns;
 use serde::{Deserialize, Serialize};
 
+use crate::document::{Table, Value};
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Policy {
@@ -23,5 +25,23 @@ impl Default for Policy {
             max_bytes: 20 * MIB,
             max_binary: 2 * MIB,
         }
+    }
+}
+
+impl Policy {
+    /// `file` is the top level of `task.toml`.
+    pub(super) fn read(file: &Table<'_>) -> Self {
+        let default = Self::default();
+        let allowed = file.read("allowed", Value::patterns).unwrap_or_default();
+        file.table("policy", |table| Self {
+            allowed,
+            max_files: table
+                .read("max_files", |value| value.integer(1))
+                .unwrap_or(default.max_files),
+            max_bytes: table.read("max_bytes", |value| value.size(1)).unwrap_or(default.max_bytes),
+            max_binary: table
+                .read("max_binary", |value| value.size(0))
+                .unwrap_or(default.max_binary),
+        })
     }
 }

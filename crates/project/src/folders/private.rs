@@ -1,0 +1,72 @@
+//! What no agent may see: the store, and every task's hidden tests and solution.
+
+use std::{
+    cell::OnceCell,
+    collections::HashSet,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+use proofmark_record::{Entry, RelPath, Tree};
+use proofmark_repo::prune_folders;
+
+use crate::{
+    project::{STORE, TASKS},
+    targets::task_dirs,
+    task::{FILE, HIDDEN, PATCH, SOLUTION, SPEC},
+};
+
+const ANSWERS: [&str; 3] = [HIDDEN, SOLUTION, PATCH];
+
+/// Tasks are known by their shape, not by their place, so that those of any project count.
+/// `task.toml` is private too: it can list the hidden tests by name.
+fn is_private(path: &Path, exists: impl Fn(&Path) -> bool) -> bool {
+    match path.file_name().and_then(OsStr::to_str) {
+        Some(STORE) => true,
+        Some(FILE) => exists(&path.with_file_name(SPEC)),
+        Some(name) => ANSWERS.contains(&name) && exists(&path.with_file_name(FILE)),
+        None => false,
+    }
+}
+
+pub(crate) struct Private<'a> {
+    root: &'a Path,
+    /// Where the private things that are links really lie.
+    linked: OnceCell<HashSet<PathBuf>>,
+}
+
+impl<'a> Private<'a> {
+    pub fn new(root: &'a Path) -> Self {
+        Self { root, linked: OnceCell::new() }
+    }
+
+    /// `place` has no link above it.
+    pub fn is(&self, place: &Path) -> bool {
+        let linked = self.linked.get_or_init(|| {
+            let tasks = task_dirs(&self.root.join(TASKS));
+            let answers = tasks.iter().flat_map(|task| ANSWERS.map(|name| task.join(name)));
+            let links = answers.chain([self.root.join(STORE)]).filter(|path| path.is_symlink());
+            links.filter_map(|link| link.canonicalize().ok()).collect()
+        });
+        is_private(place, Path::exists) || linked.contains(place)
+    }
+
+    /// Whether `place` is private or lies inside something that is.
+    pub fn covers(&self, place: &Path) -> bool {
+        place.ancestors().any(|folder| self.is(folder))
+    }
+}
+
+/// For a tree that is not on disk.
+pub(crate) fn without_private(tree: &Tree) -> Tree {
+    let exists = |path: &Path| {
+        let entry = RelPath::new(path.as_os_str().as_encoded_bytes()).map(|path| tree.get(&path));
+        matches!(entry, Ok(Some(Entry::File { .. } | Entry::Link(_))))
+    };
+    let paths = tree.iter().map(|(path, _)| path);
+    let private: Vec<_> = paths.filter(|path| is_private(path.as_path(), exists)).collect();
+    let mut kept = tree.clone();
+    private.iter().for_each(|path| kept.remove(path));
+    prune_folders(&mut kept, private);
+    kept
+}
