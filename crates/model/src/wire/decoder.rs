@@ -3,7 +3,7 @@
 use proofmark_record::{Block, StopReason};
 use serde_json::Value;
 
-use super::{Complaint, Format, anthropic, is_blank, openai, sse};
+use super::{Complaint, Format, anthropic, history, is_blank, openai, sse};
 use crate::cost::Meter;
 
 const DONE: &str = "[DONE]";
@@ -121,6 +121,9 @@ impl Decoder {
 
         let mut draft = Draft { had_begun: self.has_begun, ..self.assembler.finish() };
         draft.tidy();
+        if matches!(self.framing, Framing::Whole(_)) {
+            draft.reopen_cut_call();
+        }
         let flaw = match self.end {
             Some(Err(flaw)) => Some(flaw),
             None if draft.stop.is_none() => Some(Flaw::CutOff),
@@ -176,6 +179,17 @@ impl Draft {
             {
                 call.arguments = "{}".into();
             }
+        }
+    }
+
+    /// In a whole response, servers close the arguments that the limit on output cut off, dropping
+    /// what was unfinished. Left so, they would pass for complete.
+    fn reopen_cut_call(&mut self) {
+        if self.stop == Some(StopReason::Length)
+            && let Some(Block::ToolCall(call)) = self.blocks.last_mut()
+            && history::arguments(call).is_some()
+        {
+            call.arguments.truncate(call.arguments.trim_end().len() - 1);
         }
     }
 

@@ -181,3 +181,14 @@ async fn a_refusal_is_a_reply() {
         assert_eq!((reply.stop, reply.spend.calls), (StopReason::Refusal, 1));
     }
 }
+
+#[tokio::test]
+async fn arguments_that_the_server_closed_after_a_cut_do_not_pass_for_complete() {
+    for api in APIS {
+        let mut said = api.says("", &["a", "b"].map(|id| call(id, "write", r#"{"path":"x"}"#)));
+        said.is_cut = true;
+        let reply = round_trip(api, said.response(false)).await.0;
+        let arguments: Vec<_> = reply.tool_calls().map(|call| &call.arguments).collect();
+        assert_eq!(arguments, [r#"{"path":"x"}"#, r#"{"path":"x""#]);
+    }
+}
