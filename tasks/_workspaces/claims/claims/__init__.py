@@ -1,0 +1,1 @@
+"""Takes home-insurance claims from filing to payment."""
