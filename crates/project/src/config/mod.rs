@@ -81,17 +81,17 @@ fn is_variable_name(name: &str) -> bool {
 fn variable_name(value: &Value<'_>) -> Option<String> {
     let name = value.string()?;
     if is_variable_name(name) && !looks_random(name) {
-        Some(name.to_owned())
-    } else if name
-        .strip_prefix('$')
-        .is_some_and(|rest| is_variable_name(rest.trim_matches(['{', '}'])))
-    {
-        value.refuse("must be a variable's bare name", "remove the `$` and any braces")
+        return Some(name.to_owned());
+    }
+    // Reported at the key, whose line is never shown; a list's item may have a line of its own.
+    if name.strip_prefix('$').is_some_and(|rest| is_variable_name(rest.trim_matches(['{', '}']))) {
+        value.refuse_key("must be a variable's bare name", "remove the `$` and any braces");
     } else {
-        value.refuse(
+        value.refuse_key(
             "must be the name of an environment variable, and this looks like its value",
             "export the value in your shell and write only the name here, such as \"MY_API_KEY\"; \
              replace a key that has been committed",
-        )
+        );
     }
+    None
 }

@@ -255,6 +255,14 @@ impl<'a> Value<'a> {
             self.report(format!("{shown} has a backslash between folders"), "write `/`")
         } else if pattern.starts_with("/workspace/") {
             self.report(format!("{shown} repeats the workspace's own path"), "remove `/workspace`")
+        } else if pattern.contains("//")
+            || pattern.contains("/./")
+            || pattern.trim_end_matches('/').rsplit('/').next() == Some(".")
+        {
+            self.report(
+                format!("{shown} has a `.` or `//`, which no path has"),
+                "remove it; `**` is everything",
+            )
         } else if let Err(bad) = Patterns::new([pattern]) {
             self.report(format!("{shown} is not a valid pattern: {}", bad.reason), FIX)
         } else {

@@ -1,0 +1,10 @@
+//! Each test lays out a project on disk and reads it as a command would.
+
+mod config;
+mod harness;
+mod hashes;
+mod problems;
+mod support;
+mod targets;
+mod task;
+mod trees;

@@ -1,0 +1,8 @@
+//! Checked against the real `git` program.
+
+mod folder;
+mod fresh;
+mod patch;
+mod revision;
+mod support;
+mod trees;
