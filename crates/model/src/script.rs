@@ -30,6 +30,7 @@ pub struct ScriptError {
 struct Rule {
     system: Option<Pattern>,
     first: Option<Pattern>,
+    prompt: Option<Pattern>,
     last: Option<Pattern>,
     tools: Option<bool>,
     #[serde(rename = "reply", deserialize_with = "at_least_one")]
@@ -130,10 +131,12 @@ impl Rule {
         let holds = |pattern: &Option<Pattern>, text: &str| {
             pattern.as_ref().is_none_or(|Pattern(regex)| regex.is_match(text))
         };
-        let first = request.messages.iter().find_map(|message| match message {
+        let mut prompts = request.messages.iter().filter_map(|message| match message {
             Message::User(text) => Some(text.as_str()),
             Message::Assistant(_) | Message::Tool(_) => None,
         });
+        let first = prompts.next();
+        let prompt = prompts.next_back().or(first);
         let last = request.messages.last().and_then(|message| match message {
             Message::User(text) => Some(text.as_str()),
             Message::Tool(result) => Some(result.text.as_str()),
@@ -143,6 +146,7 @@ impl Rule {
         self.tools.is_none_or(|tools| tools == has_tools)
             && holds(&self.system, request.system)
             && holds(&self.first, first.unwrap_or_default())
+            && holds(&self.prompt, prompt.unwrap_or_default())
             && holds(&self.last, last.unwrap_or_default())
     }
 }
