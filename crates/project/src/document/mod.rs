@@ -57,6 +57,10 @@ fn syntax_fix(line: &str, message: &str) -> &'static str {
         "nest fewer than 80 levels"
     } else if line.contains(['“', '”', '‘', '’', '\u{a0}']) {
         "type the line again with straight quotes and plain spaces"
+    } else if line.contains('\r') {
+        "save the file with LF or CRLF line endings"
+    } else if line.starts_with("```") {
+        "remove this Markdown fence"
     } else if message.contains("escape") {
         "double the backslash, or put the text in 'single quotes'"
     } else {

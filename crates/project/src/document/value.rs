@@ -14,6 +14,7 @@ use crate::suggest::{self, quote};
 
 const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 const MAX_DOLLARS: f64 = 1e9;
+const MAX_MEMBERS: usize = 1000;
 const MAX_PATTERNS: usize = 1000;
 const MAX_PATTERN_BYTES: usize = 1000;
 
@@ -228,6 +229,10 @@ impl<'a> Value<'a> {
 
     /// The members of a table whose keys are the user's own, in the order of their names.
     pub fn members(&self) -> Vec<Self> {
+        if self.raw.as_table().is_some_and(|entries| entries.len() > MAX_MEMBERS) {
+            self.refuse_key(&format!("has more than {MAX_MEMBERS} entries"), "remove some");
+            return Vec::new();
+        }
         let entries = self.entries().into_iter().flatten();
         let mut members: Vec<_> = entries
             .map(|(key, value)| Self::member(self.document, &self.name, key, value))

@@ -21,7 +21,7 @@ impl Loader<'_> {
                     || root_above(owner).is_some_and(|own| place.starts_with(own)))
     }
 
-    /// Where `written`, which is relative to `owner`, really lies. Problems are reported at `value`.
+    /// Where `written`, which is relative to `owner`, really lies. Problems go to `value`.
     pub fn locate(&self, owner: &Path, written: &str, value: &Value<'_>) -> Option<PathBuf> {
         let shown = quote(written);
         match owner.join(written).canonicalize() {

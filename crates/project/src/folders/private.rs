@@ -51,9 +51,13 @@ impl<'a> Private<'a> {
         is_private(place, Path::exists) || linked.contains(place)
     }
 
-    /// Whether `place` is private or lies inside something that is.
+    /// Whether `place` is private or lies inside something that is. What holds the project
+    /// itself does not count.
     pub fn covers(&self, place: &Path) -> bool {
-        place.ancestors().any(|folder| self.is(folder))
+        place
+            .ancestors()
+            .take_while(|folder| !self.root.starts_with(folder))
+            .any(|folder| self.is(folder))
     }
 }
 

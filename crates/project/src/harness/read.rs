@@ -44,7 +44,7 @@ impl Models<'_> {
         let alias = Builtin::default().model;
         self.check(&alias).filter(|_| self.chosen.is_none()).map(|(cause, _)| {
             let fix = format!(
-                "add [models.{alias}] to {}, or choose an alias with --model or with `model` in {FILE}",
+                "add [models.{alias}] to {}, or choose an alias with --model or in {FILE}",
                 config::FILE
             );
             (format!("{cause}, and the built-in harness uses it by default"), fix)

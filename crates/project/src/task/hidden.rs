@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{DEFAULT_TIMEOUT, HIDDEN, test_files::TestFiles};
 use crate::document::{Table, Value};
 
-const NAME_ONE: &str = r#"under [hidden], set a `runner` such as "pytest", or a `command` that writes JUnit XML to $PROOFMARK_REPORT"#;
+const NAME_ONE: &str = "under [hidden], set a `runner` such as \"pytest\", or a `command` that \
+                        writes JUnit XML to $PROOFMARK_REPORT";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hidden {

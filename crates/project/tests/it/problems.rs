@@ -111,10 +111,17 @@ fn files_past_a_limit_or_in_another_encoding_are_refused() {
         (vec![b'#'; (4 << 20) + 1], "larger than 4 MiB"),
         (b"\n# caf\xe9\n".to_vec(), "task.toml:2: the file is not UTF-8"),
         (utf16, "not UTF-8"),
+        (b"held_out = true\rsetup = 'x'\r".to_vec(), "LF or CRLF"),
         (format!("protected = [{}]", "'a',".repeat(1001)).into(), "more than 1000 patterns"),
     ] {
         Fixture::new().file(TASK, content).refuses(&[expected]);
     }
+}
+
+#[test]
+fn a_table_of_too_many_entries_is_refused() {
+    let text: String = (0..1001).map(|n| format!("[models.m{n}]\n")).collect();
+    Fixture::new().file(CONFIG, text).harness("noop").refuses(&["more than 1000 entries"]);
 }
 
 #[test]

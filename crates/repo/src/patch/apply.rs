@@ -14,8 +14,8 @@ use crate::{Error, Sources, limits::Tally};
 
 /// The exact changes that `patch` makes to `base`, whose contents `sources` must know.
 ///
-/// It takes what `git diff`, `git format-patch` and `diff -u` write. As with `git apply`, names lose
-/// their first folder (`a/`, `b/`), a hunk may have moved, and its context must match exactly.
+/// It takes what `git diff`, `git format-patch` and `diff -u` write. As with `git apply`, names
+/// lose their first folder (`a/`, `b/`), a hunk may have moved, and its context must match.
 pub fn apply_patch(base: &Tree, patch: &[u8], sources: &mut Sources) -> Result<Changes, Error> {
     let mut patched = Patched { base, edits: BTreeMap::new(), sources, tally: Tally::default() };
     for file in parse(patch)? {
@@ -38,7 +38,7 @@ fn parse(patch: &[u8]) -> Result<Vec<FilePatch<'_, [u8]>>, Error> {
     let files: Vec<_> = PatchSet::parse_bytes(patch, format)
         .collect::<Result<_, _>>()
         .map_err(|error| Error::Patch(format!("the patch is malformed: {error}")))?;
-    // The parser passes over what it takes for prose, which after a miscounted hunk is all the rest.
+    // The parser passes over what it takes for prose, which is all that follows a bad count.
     let texts = files.iter().filter_map(|file| file.patch().as_text());
     if texts.map(|text| text.hunks().len()).sum::<usize>() < lines_that_start(b"@@ -") {
         return Err(Error::Patch(
