@@ -69,6 +69,9 @@ fn to_glob(pattern: &str) -> Result<String, &'static str> {
     let rooted = trimmed.trim_start_matches("./").trim_start_matches('/');
     match rooted.strip_suffix("/**").unwrap_or(rooted) {
         "" => Err("it is empty"),
+        glob if glob.split('/').any(|name| matches!(name, "" | ".")) => {
+            Err("no path has `.` or `//` in it")
+        }
         glob if anchored => Ok(glob.to_owned()),
         glob => Ok(format!("**/{glob}")),
     }

@@ -1,0 +1,126 @@
+//! A run's closing table.
+
+use std::fmt::Write;
+
+use anstyle::Style;
+use proofmark_record::{Flag, Provenance, Run, Spend, Status, Trial, Verdict};
+
+use super::{BOLD, DIM, Table, UNSURE, cost, count, duration, one_line, paint, verdict_style};
+
+/// Up to this many trials, those that need no attention are listed too.
+const LIST_ALL: usize = 30;
+
+/// One line for a log.
+pub fn trial_line(trial: &Trial) -> String {
+    let verdict = paint(verdict_style(trial.verdict), format_args!("{:8}", trial.verdict));
+    let facts = format!(
+        "{}, {}, {}",
+        outcome(trial, true),
+        duration(trial.durations.total_ms()),
+        cost(trial.spend.cost())
+    );
+    format!("{verdict} {} #{} ({facts})", one_line(trial.task.as_str(), 200), trial.repeat)
+}
+
+/// The table of trials, with each failure's cause, and the totals. `all` lists every trial.
+pub fn run_summary(run: &Run, trials: &[Trial], live: bool, all: bool) -> String {
+    let plain = Style::new();
+    let listed = |trial: &&Trial| {
+        all || trials.len() <= LIST_ALL || trial.verdict != Verdict::Pass || trial.cause.is_some()
+    };
+    let mut table = Table::new(["TRIAL", "TASK", "VERDICT", "OUTCOME", "COST", "TIME", "CAUSE"]);
+    for trial in trials.iter().filter(listed) {
+        let flags =
+            trial.flags.iter().filter(|flag| **flag != Flag::Scripted).map(|flag| flag.as_str());
+        let marks =
+            flags.chain(trial.tags.iter().map(String::as_str)).map(|mark| format!("[{mark}] "));
+        table.row([
+            (DIM, trial.id.to_string()),
+            (plain, trial.task.to_string()),
+            (verdict_style(trial.verdict), trial.verdict.to_string()),
+            (plain, outcome(trial, live).to_owned()),
+            (plain, cost(trial.spend.cost())),
+            (plain, duration(trial.durations.total_ms())),
+            (plain, marks.chain(trial.cause.clone()).collect()),
+        ]);
+    }
+    let mut text = if table.is_empty() { String::new() } else { format!("{table}\n") };
+
+    let with = |wanted: fn(&Trial) -> bool| trials.iter().filter(|trial| wanted(trial)).count();
+    let (scored, passed) = (
+        with(Trial::is_evidence),
+        with(|trial| trial.is_evidence() && trial.verdict == Verdict::Pass),
+    );
+    let (unscored, apart) = (
+        with(|trial| trial.verdict == Verdict::Unscored),
+        with(|trial| trial.is_scored() && !trial.is_evidence()),
+    );
+    let mut tally = match (scored, unscored) {
+        (0, _) => format!("0 of {} scored", trials.len()),
+        (_, 0) => {
+            format!("{passed} of {scored} passed ({:.0}%)", 100.0 * passed as f64 / scored as f64)
+        }
+        // A rate over part of a run would mislead.
+        _ => format!(
+            "{passed} passed, {} failed; {scored} of {} scored",
+            scored - passed,
+            scored + unscored
+        ),
+    };
+    if apart > 0 {
+        let _ = write!(
+            tally,
+            "; {} left out as continued, replayed or served by a fallback",
+            count(apart, "trial")
+        );
+    }
+    let spend: Spend = trials.iter().map(|trial| trial.spend).sum();
+    let _ = writeln!(text, "{} {}", paint(BOLD, format_args!("Run {}:", run.id)), tally);
+    if let Some(first) = trials.first() {
+        let _ = writeln!(text, "{}; {}", under_test(&first.provenance), spent(&spend));
+    }
+    if unscored > 0 && !live {
+        let hint = format!(
+            "{} unscored: not the agent's failure. `proofmark resume {}` carries on.",
+            count(unscored, "trial"),
+            run.id
+        );
+        let _ = writeln!(text, "{}", paint(UNSURE, hint));
+    }
+    text
+}
+
+fn outcome(trial: &Trial, live: bool) -> &'static str {
+    match (trial.outcome, trial.status) {
+        (Some(outcome), _) => outcome.as_str(),
+        (None, Status::Unstarted) => "unstarted",
+        (None, _) if live => "running",
+        (None, _) => "interrupted",
+    }
+}
+
+pub(super) fn under_test(provenance: &Provenance) -> String {
+    let Provenance { harness_kind, harness_version, harness_hash, model, .. } = provenance;
+    let harness = format!(
+        "Harness {harness_kind} {} ({})",
+        one_line(harness_version, 60),
+        harness_hash.short()
+    );
+    match model {
+        Some(model) if model.scripted => {
+            format!("{harness}, {}", paint(UNSURE, "scripted model (a script, not a real model)"))
+        }
+        Some(model) => format!("{harness}, model {}", one_line(&model.name, 100)),
+        None => harness,
+    }
+}
+
+pub(super) fn spent(spend: &Spend) -> String {
+    let about = if spend.estimated_tokens > 0 { "about " } else { "" };
+    format!(
+        "{}, {about}{} tokens, cost {}",
+        count(spend.calls as usize, "model call"),
+        spend.tokens(),
+        cost(spend.cost())
+    )
+}

@@ -1,0 +1,109 @@
+//! Takes one trial from wherever it stands to its verdict.
+
+use std::time::Instant;
+
+use proofmark_harness::{Halt, Journal, Session};
+use proofmark_project::Limits;
+use proofmark_record::{Event, Outcome, Status, Stop, Trial, Verdict, Worktree};
+use proofmark_store::{Error, Store};
+
+use crate::{
+    agent::Agent,
+    records::history,
+    site::Site,
+    verdict::{self, Ending},
+};
+
+/// What all the trials of a run share.
+pub struct Shared {
+    pub store: Store,
+    pub agent: Agent,
+    pub limits: Limits,
+}
+
+pub async fn attempt(shared: &Shared, site: &Site, trial: Trial) -> Result<Trial, Error> {
+    let (history, own_from) = match (trial.status, &trial.continues) {
+        (Status::Unstarted, None) => (Vec::new(), 0),
+        _ => history(&shared.store, &trial).await?,
+    };
+    let provenance = Box::new(trial.provenance.clone());
+    let mut journal = Journal::open(&shared.store, trial).await?;
+    journal.add(Event::Started { provenance });
+
+    let finished = match work(shared, site, &history, own_from, &mut journal).await {
+        Ok((ending, worktree)) => {
+            journal.commit().await?;
+            verdict::verify(&site.verifier, &site.task, &ending, &worktree, &mut journal).await
+        }
+        Err(Halt::Stop(stop)) => unscored(stop, &mut journal),
+        Err(Halt::Store(error)) => return Err(error),
+    };
+    journal.add(finished);
+    journal.commit().await?;
+    Ok(journal.trial)
+}
+
+/// Records a trial that our side could not even start.
+pub async fn abandon(store: &Store, trial: Trial, stop: Stop) -> Result<Trial, Error> {
+    let mut journal = Journal::open(store, trial).await?;
+    journal.add(Event::Finished {
+        outcome: stop.outcome,
+        verdict: Verdict::Unscored,
+        cause: stop.detail,
+    });
+    journal.commit().await?;
+    Ok(journal.trial)
+}
+
+fn unscored(stop: Stop, journal: &mut Journal) -> Event {
+    journal.add(Event::Stopped(stop.clone()));
+    Event::Finished { outcome: stop.outcome, verdict: Verdict::Unscored, cause: stop.detail }
+}
+
+/// Lets the agent work, unless it has stopped already. An error is our side's failure.
+async fn work(
+    shared: &Shared,
+    site: &Site,
+    history: &[Event],
+    own_from: usize,
+    journal: &mut Journal,
+) -> Result<(Ending, Worktree), Halt> {
+    let stored = Ending::of(&history[own_from..]);
+    let earlier = match stored.is_some() || shared.agent.resumes() {
+        true => Worktree::replay(&site.workspace, history, None, &shared.store).await?,
+        false => None,
+    };
+    if let Some(ending) = stored {
+        return Ok((
+            ending,
+            earlier.ok_or_else(|| {
+                Stop::ours(Outcome::Error, "the trial's workspace was never recorded")
+            })?,
+        ));
+    }
+
+    let started = Instant::now();
+    let (sandbox, worktree) = site.open(earlier, journal).await?;
+    journal.trial.durations.start_ms += millis(started);
+
+    let started = Instant::now();
+    let limits = shared.limits.with(&journal.trial.caps);
+    let mut session =
+        Session::new(&site.assignment, limits, sandbox, worktree, journal, &shared.store);
+    let stop = match shared.agent.work(&mut session, &site.task, history).await {
+        Ok(stop) | Err(Halt::Stop(stop)) => stop,
+        Err(error) => return Err(error),
+    };
+    let (stop, worktree, uncaptured) = session.finish(stop).await;
+    journal.trial.durations.harness_ms += millis(started);
+    if stop.ours {
+        return Err(stop.into());
+    }
+    uncaptured.iter().for_each(|cause| journal.add(Event::Uncaptured { cause: cause.clone() }));
+    journal.add(Event::Stopped(stop.clone()));
+    Ok((Ending { stop, uncaptured }, worktree))
+}
+
+fn millis(since: Instant) -> u64 {
+    since.elapsed().as_millis() as u64
+}

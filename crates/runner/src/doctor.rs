@@ -1,0 +1,173 @@
+//! Checks that this machine and this project can run trials, and says how to mend what cannot.
+
+use std::{path::Path, time::Duration};
+
+use proofmark_model::Request;
+use proofmark_project::{Model, Project};
+use proofmark_record::Message;
+use proofmark_sandbox::{Enforcement, Limits, NativeOptions, Provider, awake};
+use serde::Serialize;
+
+use crate::{Records, agent};
+
+const MODEL_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub health: Health,
+    pub detail: String,
+}
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    Warning,
+    /// The machine or a service is at fault.
+    Broken,
+    /// The project's files are.
+    Invalid,
+}
+
+fn check(name: impl Into<String>, health: Health, detail: impl ToString) -> Check {
+    Check { name: name.into(), health, detail: detail.to_string() }
+}
+
+/// With `call_models`, sends each model one short request.
+pub async fn doctor(from: &Path, call_models: bool) -> Vec<Check> {
+    let project = Project::find(from);
+    let mut checks = sandbox(project.as_ref().ok()).await;
+    let project = match project {
+        Ok(project) => project,
+        Err(problems) => {
+            checks.push(check("project", Health::Invalid, problems));
+            return checks;
+        }
+    };
+    checks.push(check(
+        "project",
+        Health::Ok,
+        format!("{}, with {} tasks", project.root.display(), project.task_dirs().len()),
+    ));
+    checks.push(match Records::create(&project).await {
+        Ok(records) => {
+            records.close().await;
+            check("store", Health::Ok, project.store_dir().display())
+        }
+        Err(error) => check("store", Health::Broken, error),
+    });
+    if project.config.models.is_empty() {
+        checks.push(check(
+            "models",
+            Health::Warning,
+            "none is configured\nfix: add [models.primary] to proofmark.toml",
+        ));
+    }
+    let models = project
+        .config
+        .models
+        .iter()
+        .map(|(alias, settings)| model(alias, settings, &project.root, call_models));
+    checks.extend(futures::future::join_all(models).await);
+    checks
+}
+
+async fn sandbox(project: Option<&Project>) -> Vec<Check> {
+    let hide = project.map(|project| project.root.clone()).into_iter().collect();
+    let provider = match Provider::native(NativeOptions { hide, ..NativeOptions::default() }).await
+    {
+        Ok(provider) => provider,
+        Err(error) => return vec![check("sandbox", Health::Broken, error)],
+    };
+    let Enforcement { bubblewrap, cgroups, process_rlimit, dropped_to } = provider.enforcement();
+    let limits = project
+        .map_or_else(Limits::default, |project| crate::workshop::limits(project.config.sandbox));
+    let size = |bytes: u64| bytesize::ByteSize(bytes).to_string();
+    let user =
+        dropped_to.map_or_else(|| "your own user".to_owned(), |id| format!("user {id}, not root"));
+    let cgroup = cgroups.map_or_else(
+        || "; no cgroup can be had here".to_owned(),
+        |version| format!(", backed by a cgroup (v{version})"),
+    );
+    let rlimit = if process_rlimit { " and RLIMIT_NPROC" } else { "" };
+    let workspaces = match provider.overlay().await {
+        Ok(()) => "small ones are copied, large ones overlaid".to_owned(),
+        Err(cause) => format!("copied, which is slow for large ones ({cause})"),
+    };
+    provider.settle().await;
+    let ok = |name: &str, detail: String| check(name, Health::Ok, detail);
+    vec![
+        ok(
+            "sandbox",
+            format!(
+                "{}, as {user}: own namespaces, no network, no capabilities, seccomp",
+                bubblewrap.display()
+            ),
+        ),
+        ok("memory limit", format!("{}, by a watchdog in the guest{cgroup}", size(limits.memory))),
+        ok("processes limit", format!("{}, by the watchdog{rlimit}{cgroup}", limits.processes)),
+        ok(
+            "disk limit",
+            format!("{}, by the watchdog and the size of each tmpfs", size(limits.disk)),
+        ),
+        ok(
+            "output limit",
+            format!(
+                "{} a command, by the guest, which keeps the head and tail",
+                size(limits.output)
+            ),
+        ),
+        ok("time limit", "by the guest, which kills a command with all its children".to_owned()),
+        ok("workspaces", workspaces),
+        ok("cache", provider.cache().path().display().to_string()),
+    ]
+}
+
+async fn model(alias: &str, settings: &Model, root: &Path, call: bool) -> Check {
+    let name = format!("model {alias}");
+    let client = match agent::client(alias, settings, root) {
+        Ok(client) => client,
+        Err(problems) => {
+            return check(
+                name,
+                if settings.script.is_some() { Health::Invalid } else { Health::Broken },
+                problems,
+            );
+        }
+    };
+    if settings.script.is_some() {
+        return check(name, Health::Ok, "scripted: its replies come from a file, not from a model");
+    }
+    if !call {
+        return check(name, Health::Ok, format!("{}, not called", settings.name));
+    }
+    let messages = [Message::User("Reply with the one word: ready".to_owned())];
+    let request = Request {
+        system: "You answer briefly.",
+        messages: &messages,
+        tools: &[],
+        may_call_tools: false,
+    };
+    let fix =
+        "fix: check `base_url`, `name` and the key in proofmark.toml, and that the server is up";
+    match awake::timeout(MODEL_PATIENCE, client.complete(&request, &|_| {})).await {
+        Some(Ok(reply)) if reply.spend.cost().is_some() => {
+            check(name, Health::Ok, format!("{} answers, and its cost is known", settings.name))
+        }
+        Some(Ok(_)) => {
+            let detail = format!(
+                "{} answers, but its cost is unknown, so only token and call caps bind\nfix: set `price`",
+                settings.name
+            );
+            check(name, Health::Warning, detail)
+        }
+        Some(Err(error)) => check(name, Health::Broken, format!("{error}\n{fix}")),
+        None => check(
+            name,
+            Health::Broken,
+            format!("no answer within {} s\n{fix}", MODEL_PATIENCE.as_secs()),
+        ),
+    }
+}

@@ -1,0 +1,208 @@
+//! Reads runs and trials back, for showing and restoring.
+
+use std::{io, path::Path, sync::Arc};
+
+use proofmark_project::Project;
+use proofmark_record::{
+    Changes, Contents, Event, Files, Run, RunId, Spend, Status, Trial, TrialId, Worktree,
+};
+use proofmark_repo::Binary;
+use proofmark_scrub::Scrubber;
+use proofmark_store::{Stamped, Store};
+
+use crate::{Error, keys, plan::Plan};
+
+/// A project's store.
+#[derive(Clone)]
+pub struct Records {
+    pub store: Store,
+    pub scrubber: Scrubber,
+}
+
+pub enum Found {
+    Run(Run),
+    Trial(Run, Box<Trial>),
+}
+
+#[derive(Debug, Clone)]
+pub struct RunRecord {
+    pub run: Run,
+    pub trials: Vec<Trial>,
+    /// Whether some process is driving it now.
+    pub live: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct TrialRecord {
+    pub trial: Trial,
+    /// Those of the trials that it continues come first.
+    pub events: Vec<Event>,
+    /// A patch that `git apply` takes, with any key in it replaced.
+    pub diff: String,
+}
+
+impl Records {
+    pub async fn create(project: &Project) -> Result<Self, Error> {
+        let scrubber = keys::scrubber(&project.config);
+        Ok(Self { store: Store::open(&project.store_dir(), scrubber.clone()).await?, scrubber })
+    }
+
+    /// `None` if nothing was ever stored.
+    pub async fn existing(project: &Project) -> Result<Option<Self>, Error> {
+        let scrubber = keys::scrubber(&project.config);
+        Ok(Store::open_existing(&project.store_dir(), scrubber.clone())
+            .await?
+            .map(|store| Self { store, scrubber }))
+    }
+
+    pub async fn open(project: &Project) -> Result<Self, Error> {
+        Self::existing(project).await?.ok_or_else(no_runs)
+    }
+
+    pub async fn close(self) {
+        self.store.close().await;
+    }
+
+    /// The run or trial with this id; the latest run for `None` or `latest`.
+    pub async fn find(&self, name: Option<&str>) -> Result<Found, Error> {
+        let Some(name) = name.filter(|name| *name != "latest") else {
+            return self.store.latest_run().await?.map(Found::Run).ok_or_else(no_runs);
+        };
+        let trial = self.store.trial(&TrialId::new(name)).await?;
+        let run = self
+            .store
+            .run(&trial.as_ref().map_or_else(|| RunId::new(name), |trial| trial.run.clone()))
+            .await?;
+        match (run, trial) {
+            (Some(run), Some(trial)) => Ok(Found::Trial(run, Box::new(trial))),
+            (Some(run), None) => Ok(Found::Run(run)),
+            (None, _) => Err(Error::Request(format!(
+                "there is no run or trial `{name}` (fix: `proofmark list` shows the runs)"
+            ))),
+        }
+    }
+
+    pub async fn find_run(&self, name: Option<&str>) -> Result<Run, Error> {
+        match self.find(name).await? {
+            Found::Run(run) => Ok(run),
+            Found::Trial(run, trial) => Err(Error::Request(format!(
+                "`{}` is a trial (fix: name its run, `{}`)",
+                trial.id, run.id
+            ))),
+        }
+    }
+
+    pub async fn run(&self, run: Run) -> Result<RunRecord, Error> {
+        let mut trials = self.store.trials(&run.id).await?;
+        for trial in &mut trials {
+            self.catch_up(trial).await?;
+        }
+        Ok(RunRecord { live: self.store.is_live(&run.id).await?, run, trials })
+    }
+
+    /// The summary of a trial under way, or interrupted, lags behind its events.
+    async fn catch_up(&self, trial: &mut Trial) -> Result<(), Error> {
+        if trial.status == Status::Started {
+            trial.spend = Spend::default();
+            self.store
+                .events(&trial.id)
+                .await?
+                .iter()
+                .for_each(|Stamped { event, at, .. }| trial.note(event, *at));
+        }
+        Ok(())
+    }
+
+    pub async fn trial(&self, run: &Run, mut trial: Trial) -> Result<TrialRecord, Error> {
+        self.catch_up(&mut trial).await?;
+        let (events, _) = history(&self.store, &trial).await?;
+        let Worktree { base, changes, .. } = self.worktree(run, &trial, &events, None).await?;
+        let blobs = self.store.fetch(&proofmark_repo::diff_inputs(&base, &changes)).await?;
+        // A binary hunk would hide a key from the scrubber.
+        let holds_key = |bytes: &[u8]| {
+            matches!(
+                self.scrubber.text(&String::from_utf8_lossy(bytes)),
+                std::borrow::Cow::Owned(_)
+            )
+        };
+        let binary = if blobs.values().any(|bytes| holds_key(bytes)) {
+            Binary::Mention
+        } else {
+            Binary::Patch
+        };
+        let diff =
+            proofmark_repo::diff(&base, &changes, &blobs, binary).map_err(io::Error::other)?;
+        Ok(TrialRecord { trial, events, diff: self.scrubber.text(&diff).into_owned() })
+    }
+
+    /// Writes the workspace as it was after `step` (0 is the start; the default, the end) into a
+    /// new or empty folder. Returns that step and how many there are.
+    pub async fn checkout(
+        &self,
+        run: &Run,
+        trial: &Trial,
+        step: Option<usize>,
+        folder: &Path,
+    ) -> Result<(usize, usize), Error> {
+        let (events, _) = history(&self.store, trial).await?;
+        let steps = Worktree::steps(&events).len();
+        if step.is_some_and(|step| step > steps) {
+            return Err(Error::Request(format!(
+                "trial {} has {steps} steps (fix: choose from 0 to {steps})",
+                trial.id
+            )));
+        }
+        if folder.symlink_metadata().is_ok()
+            && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+        {
+            return Err(Error::Request(format!(
+                "{} is not an empty folder (fix: name a new one)",
+                folder.display()
+            )));
+        }
+        let tree = self.worktree(run, trial, &events, step).await?.tree();
+        let Files { changes, blobs } = Files::fetch(Changes::from(&tree), &self.store).await?;
+        let written = std::fs::create_dir_all(folder)
+            .and_then(|()| proofmark_sandbox::apply_in(folder, &changes, &blobs));
+        written.map_err(|error| {
+            Error::Request(format!("cannot write to {}: {error}", folder.display()))
+        })?;
+        Ok((step.unwrap_or(steps), steps))
+    }
+
+    async fn worktree(
+        &self,
+        run: &Run,
+        trial: &Trial,
+        events: &[Event],
+        step: Option<usize>,
+    ) -> io::Result<Worktree> {
+        let task = Plan::load(run.plan, &self.store).await?.task(&trial.task, &self.store).await?;
+        let workspace = Arc::new(Arc::unwrap_or_clone(task).workspace);
+        let replayed = Worktree::replay(&workspace, events, step, &self.store).await?;
+        Ok(replayed.unwrap_or_else(|| Worktree::prepared(&workspace, &Changes::default())))
+    }
+}
+
+/// The events of the trials that `trial` continues, then its own, and where its own begin.
+pub(crate) async fn history(
+    store: &Store,
+    trial: &Trial,
+) -> Result<(Vec<Event>, usize), proofmark_store::Error> {
+    let mut lineage = vec![trial.id.clone()];
+    let mut earlier = trial.continues.clone();
+    while let Some(id) = earlier.filter(|id| !lineage.contains(id)) {
+        earlier = store.trial(&id).await?.and_then(|trial| trial.continues);
+        lineage.push(id);
+    }
+    let (mut events, mut own_from) = (Vec::new(), 0);
+    for id in lineage.iter().rev() {
+        own_from = events.len();
+        events.extend(store.events(id).await?.into_iter().map(|stamped| stamped.event));
+    }
+    Ok((events, own_from))
+}
+
+fn no_runs() -> Error {
+    Error::Request("there are no runs yet (fix: start one with `proofmark run`)".to_owned())
+}

@@ -1,0 +1,151 @@
+//! A working sandbox back end with the environments that some tasks need.
+
+use std::{collections::BTreeMap, fmt, io, path::PathBuf, str::FromStr, sync::Arc};
+
+use proofmark_project::{self as project, Project, SandboxLimits, Task};
+use proofmark_record::{Changes, Contents, Files, Hash, Tree};
+use proofmark_sandbox::{Environment, Limits, NativeOptions, Provider, Recipe, Template};
+use proofmark_verify::Verifier;
+
+use crate::{Error, Progress, Update};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Native,
+}
+
+impl FromStr for Backend {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "native" => Ok(Self::Native),
+            _ => Err(format!("this version has no `{name}` sandbox; it has `native`")),
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Native => "native",
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Workshop {
+    pub(crate) provider: Provider,
+    environments: BTreeMap<String, Environment>,
+    pub(crate) contents: Arc<dyn Contents>,
+}
+
+impl Workshop {
+    /// Proves that a sandbox can start. None will see the project or the folders of `task_dirs`.
+    pub async fn open(
+        backend: Backend,
+        project: &Project,
+        task_dirs: impl Iterator<Item = PathBuf>,
+        contents: Arc<dyn Contents>,
+    ) -> Result<Self, Error> {
+        let outside = task_dirs
+            .map(|dir| project.root.join(dir))
+            .filter(|dir| !dir.starts_with(&project.root));
+        let hide = [project.root.clone(), project.store_dir(), project.root.join("tasks")]
+            .into_iter()
+            .chain(outside)
+            .collect();
+        let provider = match backend {
+            Backend::Native => {
+                Provider::native(NativeOptions { hide, ..NativeOptions::default() }).await?
+            }
+        };
+        Ok(Self { provider, environments: BTreeMap::new(), contents })
+    }
+
+    /// Runs the set-up of each environment that is not cached.
+    pub async fn build(
+        &mut self,
+        environments: &BTreeMap<String, project::Environment>,
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        for (name, settings) in environments {
+            if settings.image.is_some() && settings.setup.is_none() && settings.mounts.is_empty() {
+                return Err(Error::Request(format!(
+                    "environment `{name}` has only an `image`, which the native sandbox cannot use (fix: give it a `setup`)"
+                )));
+            }
+            let recipe = Recipe {
+                setup: settings.setup.clone(),
+                files: Files::fetch(Changes::from(&settings.files), &*self.contents).await?,
+                pass_env: settings.pass_env.clone(),
+                mounts: settings.mounts.clone(),
+                vars: settings.vars.clone(),
+                timeout: Some(settings.timeout),
+            };
+            let built = self
+                .provider
+                .environment_announced(recipe, || progress(Update::Building { environment: name }))
+                .await;
+            self.environments.insert(
+                name.clone(),
+                built.map_err(|source| Error::Environment { name: name.clone(), source })?,
+            );
+        }
+        Ok(())
+    }
+
+    /// Starts sandboxes for `task` that hold `tree` as a fresh repository.
+    pub(crate) async fn template(&self, task: &Task, tree: &Tree) -> Result<Template, Error> {
+        let excludes = task.generated.written().to_vec();
+        let key = Hash::of_json(&(tree, &excludes));
+        let load = async {
+            let mut files = Files::fetch(Changes::from(tree), &*self.contents).await?;
+            let tree = tree.clone();
+            let with_git = tokio::task::spawn_blocking(move || {
+                let git = proofmark_repo::fresh_repository(&tree, &files.blobs, &excludes)
+                    .map_err(io::Error::other)?;
+                files.merge(git);
+                Ok(files)
+            });
+            with_git.await?
+        };
+        let built = |name| {
+            self.environments
+                .get(name)
+                .cloned()
+                .ok_or_else(|| io::Error::other(format!("environment `{name}` was not built")))
+        };
+        Ok(Template {
+            environment: task.environment.as_ref().map(built).transpose()?.unwrap_or_default(),
+            workspace: self.provider.seed(key, load).await?,
+            limits: limits(task.limits),
+            generated: task.generated.clone(),
+            ..Template::new(&self.provider)
+        })
+    }
+
+    pub async fn verifier(&self, task: Arc<Task>) -> Result<Verifier, Error> {
+        let template = self.template(&task, &task.workspace).await?;
+        Ok(Verifier::new(task, template, self.contents.clone()))
+    }
+
+    /// Waits until nothing of any sandbox is left on the machine.
+    pub async fn close(&self) {
+        self.provider.settle().await;
+    }
+}
+
+pub fn limits(SandboxLimits { memory, disk, processes, output }: SandboxLimits) -> Limits {
+    Limits { memory, disk, processes, output }
+}
+
+/// How many gradings run at once. Tests are bound by the processor, and load must not become a timeout.
+pub fn grading_slots() -> usize {
+    2 * cores()
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
