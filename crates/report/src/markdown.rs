@@ -1,0 +1,59 @@
+//! Keeps text from users, agents and tests from acting as Markdown.
+
+use crate::text::one_line;
+
+const WIDTH: usize = 300;
+
+/// `text` as code, on one line of at most 300 characters, for a paragraph, a list item or a table
+/// cell. Put a space or a word between two results: two spans that touch would merge.
+///
+/// Backslashes would not do. A forge finds `@mentions`, `#123`, addresses and emoji in the rendered
+/// page, and spares only code.
+pub fn markdown(text: &str) -> String {
+    let line = one_line(text, WIDTH);
+    let mut escaped = String::with_capacity(line.len() + 2);
+    let mut rest = line.as_str();
+    // These would end the span or the cell, or open a tag inside an HTML block, so they go between spans.
+    while let Some(at) = rest.find(['`', '|', '<']) {
+        push_span(&mut escaped, &rest[..at]);
+        escaped.push_str(match rest.as_bytes()[at] {
+            b'`' => "&#96;",
+            b'|' => "&#124;",
+            _ => "&lt;",
+        });
+        rest = &rest[at + 1..];
+    }
+    push_span(&mut escaped, rest);
+    escaped
+}
+
+fn push_span(escaped: &mut String, code: &str) {
+    if code.trim().is_empty() {
+        escaped.push_str(code);
+    } else {
+        // A span that starts and ends with a space loses one of each.
+        let pad = if code.starts_with(' ') && code.ends_with(' ') { " " } else { "" };
+        escaped.extend(["`", pad, code, pad, "`"]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_becomes_code_that_nothing_in_it_can_end() {
+        for (text, expected) in [
+            ("", ""),
+            ("claims-1", "`claims-1`"),
+            ("@team fixes #12 :tada: **now**", "`@team fixes #12 :tada: **now**`"),
+            ("a | b | c", "`a `&#124;`  b  `&#124;` c`"),
+            ("```\n# title", "&#96;&#96;&#96;` # title`"),
+            ("<img src=x>\\", "&lt;`img src=x>\\`"),
+            ("a\r\n\n\x1b[2J\u{202e}", "`a \\u{1b}[2J\\u{202e}`"),
+        ] {
+            assert_eq!(markdown(text), expected);
+        }
+        assert_eq!(markdown(&"é".repeat(1000)), format!("`{}…`", "é".repeat(300)));
+    }
+}
