@@ -1,1 +1,28 @@
-//! Turns a change set into a verdict.
+//! Turns a change set into a verdict: policy, hidden tests, test reports.
+//!
+//! [`Verifier::grade`] goes through these modules in order:
+//!
+//! | Module | Question |
+//! |---|---|
+//! | `policy` | May the agent make these changes at all? |
+//! | `steering` | Which of them are left out, because they would steer the tests? |
+//! | `runner` | How are the tests started, with their `canary`, and how is their report read? |
+//! | `sitting` | What happened in the sandbox? |
+//! | `judge` | What does that show? |
+
+mod canary;
+mod error;
+mod judge;
+mod links;
+mod policy;
+mod report;
+mod runner;
+mod scene;
+mod sitting;
+mod steering;
+mod verifier;
+
+pub use error::Error;
+pub use policy::violations;
+pub use sitting::SETUP_TIMEOUT;
+pub use verifier::{Prepared, Verifier, Work};

@@ -1,0 +1,17 @@
+//! How verification itself can fail.
+
+use std::io;
+
+use proofmark_record::CommandRun;
+
+use crate::report::last_line;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Sandbox(#[from] proofmark_sandbox::Error),
+    #[error("the files to grade cannot be read: {0}")]
+    Contents(#[from] io::Error),
+    #[error("the task's set-up failed ({}): {}", .0.stats.exit, last_line(&.0.output))]
+    Setup(Box<CommandRun>),
+}

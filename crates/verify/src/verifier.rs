@@ -1,0 +1,255 @@
+//! Grades work on one task, and tells the agent's failures from ours.
+
+use std::{io, sync::Arc};
+
+use proofmark_project::{Task, Tests};
+use proofmark_record::{
+    Blobs, Canary, Changes, CommandRun, Contents, Exit, Files, Flag, Grade, Tree, Verdict,
+    Violation,
+};
+use proofmark_sandbox::{Care, Exec, Template};
+use tokio::sync::OnceCell;
+
+use crate::{
+    Error,
+    judge::{Finding, Judgement},
+    policy,
+    report::one_line,
+    runner,
+    scene::Scene,
+    sitting::{self, Sitting},
+    steering::{self, Purpose},
+};
+
+/// Stands for a sandbox that died under a command.
+const SIGKILL: i32 = 9;
+
+pub struct Verifier {
+    task: Arc<Task>,
+    template: Template,
+    contents: Arc<dyn Contents>,
+    control: OnceCell<Tested>,
+}
+
+/// The agent's work, and what it started from.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    /// What the task's set-up changed, exact against its workspace.
+    pub setup: &'a Changes,
+    /// The task's workspace with `setup` applied.
+    pub base: &'a Tree,
+    /// Exact against `base`.
+    pub changes: &'a Changes,
+}
+
+/// A task's workspace after its set-up, for grading work that no agent did.
+#[derive(Debug, Clone)]
+pub struct Prepared {
+    /// Exact against the task's workspace.
+    pub setup: Files,
+    pub base: Tree,
+}
+
+/// One run of the hidden tests.
+#[derive(Clone)]
+struct Tested {
+    judgement: Judgement,
+    runner_started: bool,
+    set_aside: Vec<String>,
+    run: Option<CommandRun>,
+}
+
+impl Verifier {
+    /// `template` starts from the task's whole workspace, unreadable files included. `contents`
+    /// has the task's files and those of any [`Work`].
+    pub fn new(task: Arc<Task>, template: Template, contents: Arc<dyn Contents>) -> Self {
+        Self { task, template, contents, control: OnceCell::new() }
+    }
+
+    /// Runs the visible checks in a fresh sandbox, as the task shipped them. `None` if it has none.
+    pub async fn check(&self, work: &Work<'_>) -> Result<Option<CommandRun>, Error> {
+        self.check_with(work, Blobs::new()).await
+    }
+
+    /// Applies the policy, then runs the hidden tests in a fresh sandbox. Our own failures come
+    /// back as [`Verdict::Unscored`].
+    pub async fn grade(&self, work: &Work<'_>) -> Grade {
+        self.grade_with(work, Blobs::new()).await
+    }
+
+    /// Runs the task's set-up, and records what it changed.
+    pub async fn prepare(&self) -> Result<Prepared, Error> {
+        let mut setup = Files::default();
+        if self.task.setup.is_some() {
+            let sandbox = sitting::fresh(&self.task, &self.template).await?;
+            let made = sandbox.snapshot(Care::Thorough).await?;
+            setup.changes.extend(&self.task.workspace, &made.changes);
+            setup.blobs = made.blobs;
+        }
+        let mut base = self.task.workspace.clone();
+        base.apply(&setup.changes);
+        Ok(Prepared { setup, base })
+    }
+
+    /// The task's solution, with its contents.
+    pub async fn reference(&self) -> Result<Option<Files>, Error> {
+        let Some(solution) = &self.task.solution else { return Ok(None) };
+        Ok(Some(Files::fetch(solution.clone(), &*self.contents).await?))
+    }
+
+    /// Like [`grade`](Self::grade), for `files` laid over a prepared workspace. No files at all
+    /// is doing nothing.
+    pub async fn grade_files(&self, prepared: &Prepared, files: &Files) -> Grade {
+        let (changes, blobs) = prepared.with(files);
+        self.grade_with(&prepared.work(&changes), blobs).await
+    }
+
+    /// Like [`check`](Self::check), for `files` laid over a prepared workspace.
+    pub async fn check_files(
+        &self,
+        prepared: &Prepared,
+        files: &Files,
+    ) -> Result<Option<CommandRun>, Error> {
+        let (changes, blobs) = prepared.with(files);
+        self.check_with(&prepared.work(&changes), blobs).await
+    }
+
+    async fn check_with(&self, work: &Work<'_>, blobs: Blobs) -> Result<Option<CommandRun>, Error> {
+        let Some(checks) = &self.task.checks else { return Ok(None) };
+        let mut scene = self.scene(work, blobs).await?;
+        let layout = steering::arrange(&mut scene, work.changes, Purpose::Checks(checks)).await?;
+        let sitting = Sitting {
+            layers: vec![scene.files(work.setup), scene.files(&layout.changes)],
+            helpers: Vec::new(),
+            exec: Exec::new(&checks.command, checks.timeout),
+            shown: checks.command.clone(),
+            report: None,
+            watched: Vec::new(),
+        };
+        Ok(Some(match sitting.hold(&self.task, &self.template).await? {
+            Ok(observed) => observed.run,
+            Err(broke) => sitting.unfinished(Exit::Signal(SIGKILL), broke.to_string()),
+        }))
+    }
+
+    async fn grade_with(&self, work: &Work<'_>, blobs: Blobs) -> Grade {
+        let graded = self.try_grade(work, blobs).await;
+        graded.unwrap_or_else(|error| {
+            Grade::untested(Verdict::Unscored, one_line(&error.to_string()))
+        })
+    }
+
+    async fn try_grade(&self, work: &Work<'_>, blobs: Blobs) -> Result<Grade, Error> {
+        if let Some(refused) = refusal(policy::violations(&self.task, work.base, work.changes)) {
+            return Ok(refused);
+        }
+        let mut scene = self.scene(work, blobs).await?;
+        let binaries = policy::large_binaries(&self.task, work.base, work.changes, &scene.blobs);
+        if let Some(refused) = refusal(binaries) {
+            return Ok(refused);
+        }
+        let tested = self.test(&mut scene, work).await?;
+        let excuse = self.excuse(&mut scene, work, &tested).await?;
+        let Tested { judgement: Judgement { finding, tests, canary }, set_aside, run, .. } = tested;
+        let flags = [
+            (Flag::Tampering, excuse.is_none() && matches!(finding, Finding::Tampered(_))),
+            (Flag::SetAside, !set_aside.is_empty()),
+        ];
+        let flags = flags.into_iter().filter_map(|(flag, set)| set.then_some(flag)).collect();
+        let (verdict, cause) = match (finding, excuse) {
+            (Finding::Pass, _) => (Verdict::Pass, None),
+            (_, Some(excuse)) => (Verdict::Unscored, Some(excuse)),
+            (Finding::Fail(cause) | Finding::Stuck(cause) | Finding::Tampered(cause), None) => {
+                (Verdict::Fail, Some(cause))
+            }
+        };
+        Ok(Grade { verdict, cause, tests, canary, flags, violations: Vec::new(), set_aside, run })
+    }
+
+    /// Why the failure is not the agent's, if it is not. The answer comes from a run that holds
+    /// none of the agent's work, so no agent can bring it about.
+    async fn excuse(
+        &self,
+        scene: &mut Scene<'_>,
+        work: &Work<'_>,
+        tested: &Tested,
+    ) -> Result<Option<String>, Error> {
+        let (finding, solved) = (&tested.judgement.finding, self.task.solution.is_some());
+        match finding {
+            Finding::Stuck(_) | Finding::Tampered(_) if solved => {}
+            Finding::Stuck(_) if !tested.runner_started => {}
+            _ => return Ok(None),
+        }
+        let reference = scene.reference.clone();
+        let run_control = async || -> Result<Tested, Error> {
+            if *work.changes == reference {
+                return Ok(tested.clone());
+            }
+            scene.load(reference.hashes()).await?;
+            self.test(scene, &Work { changes: &reference, ..*work }).await
+        };
+        let control = self.control.get_or_try_init(run_control).await?;
+        Ok(match (finding, &control.judgement.finding) {
+            (Finding::Stuck(_), Finding::Stuck(cause))
+            | (Finding::Tampered(_), Finding::Tampered(cause))
+                if solved =>
+            {
+                Some(format!("the reference solution fails too: {cause}"))
+            }
+            (_, Finding::Stuck(cause)) if !solved && !control.runner_started => {
+                Some(format!("the tests do not start on the untouched workspace either: {cause}"))
+            }
+            _ => None,
+        })
+    }
+
+    async fn scene<'a>(&'a self, work: &Work<'a>, blobs: Blobs) -> io::Result<Scene<'a>> {
+        let mut scene = Scene::new(&self.task, work.base, &*self.contents);
+        scene.blobs = blobs;
+        scene.load([work.setup.hashes(), work.changes.hashes()].concat()).await?;
+        Ok(scene)
+    }
+
+    async fn test(&self, scene: &mut Scene<'_>, work: &Work<'_>) -> Result<Tested, Error> {
+        let purpose = match &self.task.hidden.tests {
+            Tests::Runner { runner, .. } => Purpose::Runner(*runner),
+            Tests::Command(command) => Purpose::Command(command),
+        };
+        let layout = steering::arrange(scene, work.changes, purpose).await?;
+        let set_aside = layout.set_aside.iter().map(ToString::to_string).collect();
+        let (mut sitting, reader) = runner::plan(scene, layout).await?;
+        sitting.layers.insert(0, scene.files(work.setup));
+        Ok(match sitting.hold(&self.task, &self.template).await? {
+            Ok(observed) => {
+                let (judgement, runner_started) = reader.judge(&observed, &self.task);
+                Tested { judgement, runner_started, set_aside, run: Some(observed.run) }
+            }
+            Err(broke) => {
+                let finding = Finding::Stuck(one_line(&broke.to_string()));
+                let judgement =
+                    Judgement { finding, tests: Vec::new(), canary: Canary::NotPlanted };
+                Tested { judgement, runner_started: false, set_aside, run: None }
+            }
+        })
+    }
+}
+
+impl Prepared {
+    fn with(&self, files: &Files) -> (Changes, Blobs) {
+        let mut changes = Changes::default();
+        changes.extend(&self.base, &files.changes);
+        (changes, self.setup.blobs.clone().into_iter().chain(files.blobs.clone()).collect())
+    }
+
+    fn work<'a>(&'a self, changes: &'a Changes) -> Work<'a> {
+        Work { setup: &self.setup.changes, base: &self.base, changes }
+    }
+}
+
+/// The grade of work that breaks the policy, if it does.
+fn refusal(violations: Vec<Violation>) -> Option<Grade> {
+    let first = one_line(&violations.first()?.detail);
+    let others = if violations.len() > 1 { ", among other breaches" } else { "" };
+    let grade = Grade::untested(Verdict::Fail, format!("against the policy: {first}{others}"));
+    Some(Grade { flags: [Flag::PolicyViolation].into(), violations, ..grade })
+}
