@@ -1,0 +1,39 @@
+//! `init`.
+
+use std::path::PathBuf;
+
+use proofmark_report::text::{BOLD, GOOD, UNSURE, inert, paint};
+
+use crate::{
+    context::Context,
+    outcome::{Answer, Code, Failure},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The project's folder, which is made if need be [default: the working directory]
+    dir: Option<PathBuf>,
+    /// Also copy the default prompts into harness/prompts, for editing
+    #[arg(long)]
+    prompts: bool,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
+    let dir = context.cwd.join(args.dir.as_deref().unwrap_or("".as_ref()));
+    let started = proofmark_authoring::init(&dir, args.prompts)?;
+    let mut text = String::new();
+    for (word, paths) in
+        [(paint(GOOD, "created"), &started.created), (paint(UNSURE, "kept   "), &started.kept)]
+    {
+        text.extend(
+            paths.iter().map(|path| format!("{word} {}\n", inert(&path.to_string_lossy()))),
+        );
+    }
+    text.extend(started.notes.iter().map(|note| format!("{} {note}\n", paint(UNSURE, "note:"))));
+    let place = args.dir.filter(|_| started.root != context.cwd);
+    let place =
+        place.map(|dir| format!(", in {}", inert(&dir.to_string_lossy()))).unwrap_or_default();
+    text.push_str(&format!("\n{}\n", paint(BOLD, format!("Next{place}:"))));
+    text.extend(started.next.iter().map(|command| format!("  {command}\n")));
+    Ok(Answer::new(Code::Done, text, started))
+}

@@ -1,0 +1,196 @@
+//! `run`, `resume` and `regrade`.
+
+use proofmark_project::{Choice, Project};
+use proofmark_record::{Caps, Trial, Usd, Verdict};
+use proofmark_report::text::run_summary;
+use proofmark_runner::{Backend, Options, ResumeOptions, RunRecord, Runner};
+use serde_json::{Value, json};
+
+use crate::{
+    context::Context,
+    outcome::{Answer, Code, Failure},
+    progress::Display,
+    values,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Suites, task folders or task ids
+    #[arg(required = true, value_name = "SUITE|TASK_DIR")]
+    targets: Vec<String>,
+    /// Trials of each task
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    repeats: u32,
+    /// The model to use in place of the harness's own. Give several for one run each, interleaved
+    #[arg(long, value_name = "ALIAS")]
+    model: Vec<String>,
+    #[command(flatten)]
+    how: How,
+}
+
+/// How trials are run, for every command that runs some.
+#[derive(clap::Args)]
+pub struct How {
+    /// The harness under test [default: the project's harness folder]
+    #[arg(long, value_name = "DIR|reference|noop")]
+    pub harness: Option<String>,
+    #[arg(long, value_name = "NAME", default_value_t, help = "Where trials run")]
+    pub sandbox: Backend,
+    #[command(flatten)]
+    pub pace: Pace,
+}
+
+#[derive(clap::Args)]
+pub struct Pace {
+    /// Trials at a time [default: 4 a core with a model, else 2 a core]
+    #[arg(long, short, value_name = "N", value_parser = values::jobs)]
+    pub jobs: Option<usize>,
+    /// Pause the run once it has spent this much
+    #[arg(long, value_name = "USD", value_parser = values::dollars)]
+    pub run_budget: Option<Usd>,
+}
+
+impl How {
+    pub fn options(&self, targets: Vec<String>, repeats: u32) -> Options {
+        Options {
+            targets,
+            repeats,
+            jobs: self.pace.jobs,
+            sandbox: self.sandbox,
+            run_budget: self.pace.run_budget,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    /// A run, or one of its trials [default: the latest run]
+    #[arg(value_name = "RUN|TRIAL")]
+    name: Option<String>,
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    caps: HigherCaps,
+}
+
+#[derive(clap::Args)]
+#[command(
+    next_help_heading = "Higher limits (capped trials carry on as new, linked ones that stay out of statistics)"
+)]
+struct HigherCaps {
+    /// Money for each trial
+    #[arg(long, value_name = "USD", value_parser = values::dollars)]
+    budget_usd: Option<Usd>,
+    /// Tokens for each trial
+    #[arg(long, value_name = "N")]
+    tokens: Option<u64>,
+    /// Tool calls for each trial
+    #[arg(long, value_name = "N")]
+    tool_calls: Option<u32>,
+    /// Times that the self-check may send the work back
+    #[arg(long, value_name = "N")]
+    fix_attempts: Option<u32>,
+    /// How long nothing may happen
+    #[arg(long, value_name = "DURATION", value_parser = values::millis)]
+    stall: Option<u64>,
+    /// Time for each trial
+    #[arg(long, value_name = "DURATION", value_parser = values::millis)]
+    time: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct RegradeArgs {
+    /// A run, or one of its trials [default: the latest run]
+    #[arg(value_name = "RUN|TRIAL")]
+    name: Option<String>,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
+    let models =
+        if args.model.is_empty() { vec![None] } else { args.model.into_iter().map(Some).collect() };
+    let select = |model| {
+        let choice =
+            Choice { targets: args.targets.clone(), harness: args.how.harness.clone(), model };
+        Project::select(&context.cwd, &choice)
+    };
+    let selections = models.into_iter().map(select).collect::<Result<Vec<_>, _>>()?;
+    // No run is stored unless all can start.
+    selections.iter().skip(1).try_for_each(Runner::check)?;
+
+    let display = Display::new();
+    let mut runners = Vec::new();
+    for selection in selections {
+        let options = args.how.options(args.targets.clone(), args.repeats);
+        runners.push(Runner::create(selection, options, display.of_run()).await?);
+    }
+    Ok(finished(&Runner::complete_interleaved(runners, &context.interruption()?).await?))
+}
+
+pub async fn resume(args: ResumeArgs, context: &Context) -> Result<Answer, Failure> {
+    let HigherCaps { budget_usd, tokens, tool_calls, fix_attempts, stall, time } = args.caps;
+    let caps =
+        Caps { budget_usd, tokens, tool_calls, fix_attempts, stall_ms: stall, time_ms: time };
+    let options = ResumeOptions {
+        name: args.name,
+        jobs: args.pace.jobs,
+        run_budget: args.pace.run_budget,
+        caps,
+    };
+    let display = Display::new();
+    Ok(finished(&[Runner::resume(
+        &context.project()?,
+        options,
+        display.of_run(),
+        &context.interruption()?,
+    )
+    .await?]))
+}
+
+pub async fn regrade(args: RegradeArgs, context: &Context) -> Result<Answer, Failure> {
+    let (display, cancel) = (Display::new(), context.interruption()?);
+    let mut answer = finished(&[proofmark_runner::regrade(
+        &context.project()?,
+        args.name.as_deref(),
+        display.of_run(),
+        &cancel,
+    )
+    .await?]);
+    if cancel.is_cancelled() {
+        answer.code = Code::CannotTell;
+    }
+    Ok(answer)
+}
+
+/// A run whose trials fail is still done.
+fn finished(records: &[RunRecord]) -> Answer {
+    let unscored = records
+        .iter()
+        .flat_map(|record| &record.trials)
+        .any(|trial| trial.verdict == Verdict::Unscored);
+    shown(records, if unscored { Code::CannotTell } else { Code::Done }, false)
+}
+
+/// Of several runs, `run` names the first, and `trials` has those of all.
+pub fn shown(records: &[RunRecord], code: Code, all: bool) -> Answer {
+    let ids: Vec<&str> = records.iter().map(|record| record.run.id.as_str()).collect();
+    let trials: Vec<Value> =
+        records.iter().flat_map(|record| &record.trials).map(trial_json).collect();
+    let mut texts: Vec<String> = records
+        .iter()
+        .map(|record| run_summary(&record.run, &record.trials, record.live, all))
+        .collect();
+    texts.extend(
+        (ids.len() > 1).then(|| format!("Compare them with: proofmark compare {}", ids.join(" "))),
+    );
+    Answer::new(
+        code,
+        texts.join("\n"),
+        json!({ "run": ids.first(), "runs": ids, "trials": trials }),
+    )
+}
+
+pub fn trial_json(trial: &Trial) -> Value {
+    let mut fields = json!(trial);
+    fields["cost_usd"] = json!(trial.spend.cost());
+    fields
+}

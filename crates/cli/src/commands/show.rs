@@ -1,0 +1,78 @@
+//! `show`.
+
+use std::path::PathBuf;
+
+use proofmark_record::{Run, Trial};
+use proofmark_report::text::{inert, trial_page};
+use proofmark_runner::{Found, Records};
+use serde_json::json;
+
+use super::run::{shown, trial_json};
+use crate::{
+    context::Context,
+    outcome::{Answer, Code, Failure},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: the latest run]
+    #[arg(value_name = "RUN|TRIAL")]
+    name: Option<String>,
+    /// Show long prompts and outputs whole
+    #[arg(long)]
+    full: bool,
+    /// Print only the trial's patch, for `git apply`
+    #[arg(long, conflicts_with_all = ["full", "checkout"])]
+    diff: bool,
+    /// Restore the trial's workspace into a new folder
+    #[arg(long, value_name = "DIR")]
+    checkout: Option<PathBuf>,
+    /// Restore it as it was after this step; 0 is the start [default: the end]
+    #[arg(long, value_name = "N", requires = "checkout")]
+    step: Option<usize>,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
+    let records = Records::open(&context.project()?).await?;
+    let answer = match records.find(args.name.as_deref()).await? {
+        Found::Trial(run, trial) => trial_answer(&args, &records, &run, *trial).await?,
+        Found::Run(run) if args.diff || args.checkout.is_some() => {
+            return Err(Failure::bad_input(format!(
+                "`{0}` is a run (fix: name one of its trials, such as `{0}.1`)",
+                run.id
+            )));
+        }
+        Found::Run(run) => shown(&[records.run(run).await?], Code::Done, true),
+    };
+    records.close().await;
+    Ok(answer)
+}
+
+async fn trial_answer(
+    args: &Args,
+    records: &Records,
+    run: &Run,
+    trial: Trial,
+) -> Result<Answer, Failure> {
+    if let Some(folder) = &args.checkout {
+        let (step, steps) = records.checkout(run, &trial, args.step, folder).await?;
+        let folder = folder.display().to_string();
+        let text = format!("Restored step {step} of {steps} into {}", inert(&folder));
+        return Ok(Answer::new(
+            Code::Done,
+            text,
+            json!({ "trial": trial.id, "checkout": folder, "step": step, "steps": steps }),
+        ));
+    }
+    let record = records.trial(run, trial).await?;
+    if args.diff {
+        return Ok(Answer::verbatim(
+            record.diff.clone(),
+            json!({ "trial": record.trial.id, "diff": record.diff }),
+        ));
+    }
+    let text = trial_page(&record.trial, &record.events, &record.diff, args.full);
+    let mut fields = trial_json(&record.trial);
+    (fields["events"], fields["diff"]) = (json!(record.events), json!(record.diff));
+    Ok(Answer::new(Code::Done, text, fields))
+}

@@ -1,0 +1,106 @@
+//! The `proofmark` command: parses arguments, prints results and sets the exit code. No logic lives here.
+
+mod commands;
+mod context;
+mod outcome;
+mod progress;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{
+    commands::{doctor, init, list, run, show, store, task},
+    context::Context,
+    outcome::{Answer, Failure},
+};
+
+/// Evaluates coding agents, and tells whether a change made one worse.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 1 the answer is no, 2 bad input, 3 could not tell."
+)]
+struct Cli {
+    /// Print one JSON object; progress goes to standard error
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a project
+    Init(init::Args),
+    /// Check the sandbox, the models and the store, and print the fix for what is wrong
+    Doctor(doctor::Args),
+    /// Run trials of suites or tasks
+    Run(run::Args),
+    /// Continue a run's interrupted, unscored and unstarted trials
+    Resume(run::ResumeArgs),
+    /// Grade stored work again, with no model call
+    Regrade(run::RegradeArgs),
+    /// List runs, newest first
+    List(list::Args),
+    /// Show a run, or a trial's transcript, diff and test results
+    Show(show::Args),
+    /// Write, check and import tasks
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Check the store's hash chains
+    #[command(subcommand)]
+    Audit(store::Audit),
+    /// Remove a run, and record that it was removed
+    Delete(store::DeleteArgs),
+    /// Free what nothing refers to any more
+    Gc,
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<Answer, Failure> {
+        match self {
+            Self::Init(args) => init::run(args, context).await,
+            Self::Doctor(args) => doctor::run(args, context).await,
+            Self::Run(args) => run::run(args, context).await,
+            Self::Resume(args) => run::resume(args, context).await,
+            Self::Regrade(args) => run::regrade(args, context).await,
+            Self::List(args) => list::run(args, context).await,
+            Self::Show(args) => show::run(args, context).await,
+            Self::Task(command) => task::run(command, context).await,
+            Self::Audit(command) => store::audit(command, context).await,
+            Self::Delete(args) => store::delete(args, context).await,
+            Self::Gc => store::gc(context).await,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error)
+            if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") =>
+        {
+            return Failure::bad_input(error.to_string().trim_start_matches("error: ").trim_end())
+                .print(true);
+        }
+        Err(error) => error.exit(),
+    };
+    // Each sandbox and each connection holds a few descriptors, and the usual soft limit is 1,024.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+
+    let answered = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
+        let answered =
+            Context::new().and_then(|context| runtime.block_on(cli.command.run(&context)));
+        // A thread may be waiting for another process's lock.
+        runtime.shutdown_background();
+        answered
+    });
+    match answered {
+        Ok(answer) => answer.print(cli.json),
+        Err(failure) => failure.print(cli.json),
+    }
+}

@@ -1,0 +1,131 @@
+//! How a command ends: what it prints, and its exit code.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+};
+
+use proofmark_project::Problems;
+use proofmark_report::text::{BAD, inert, paint};
+use serde::Serialize;
+use serde_json::json;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    Done = 0,
+    No = 1,
+    BadInput = 2,
+    CannotTell = 3,
+}
+
+/// A command's result, in both forms.
+pub struct Answer {
+    pub code: Code,
+    text: String,
+    json: String,
+    verbatim: bool,
+}
+
+impl Answer {
+    pub fn new(code: Code, text: impl Into<String>, json: impl Serialize) -> Self {
+        Self {
+            code,
+            text: text.into(),
+            json: serde_json::to_string(&json).expect("answers serialise to JSON"),
+            verbatim: false,
+        }
+    }
+
+    /// Text for a program, such as a patch. Unless it goes to a terminal, not a byte is changed.
+    pub fn verbatim(text: String, json: impl Serialize) -> Self {
+        Self { verbatim: true, ..Self::new(Code::Done, text, json) }
+    }
+
+    pub fn print(self, json: bool) -> ExitCode {
+        let written = match (json, self.text.as_str()) {
+            (true, _) => writeln!(io::stdout(), "{}", self.json),
+            (false, "") => Ok(()),
+            (false, text) if self.verbatim && io::stdout().is_terminal() => {
+                write!(io::stdout(), "{}", inert(text))
+            }
+            (false, text) if self.verbatim => write!(io::stdout(), "{text}"),
+            (false, text) => {
+                writeln!(anstream::stdout(), "{}", text.strip_suffix('\n').unwrap_or(text))
+            }
+        };
+        match written {
+            // A reader such as `head` has had enough.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Failure::from(error).print(false)
+            }
+            _ => ExitCode::from(self.code as u8),
+        }
+    }
+}
+
+/// A command that could not start, or could not finish.
+pub struct Failure {
+    code: Code,
+    message: String,
+    /// For showing in place, with the lines that they are about.
+    problems: Option<Problems>,
+}
+
+impl Failure {
+    pub fn new(code: Code, message: impl ToString) -> Self {
+        Self { code, message: message.to_string(), problems: None }
+    }
+
+    pub fn bad_input(message: impl ToString) -> Self {
+        Self::new(Code::BadInput, message)
+    }
+
+    pub fn print(self, json: bool) -> ExitCode {
+        let mut errors = anstream::stderr();
+        let _ = match &self.problems {
+            Some(problems) if errors.is_terminal() => {
+                writeln!(errors, "{}", problems.render(true).trim_end())
+            }
+            _ => writeln!(
+                errors,
+                "{} {}",
+                paint(BAD.bold(), "error:"),
+                inert(self.message.trim_end())
+            ),
+        };
+        if json {
+            let _ = writeln!(io::stdout(), "{}", json!({ "error": self.message }));
+        }
+        ExitCode::from(self.code as u8)
+    }
+}
+
+impl From<Problems> for Failure {
+    fn from(problems: Problems) -> Self {
+        Self { code: Code::BadInput, message: problems.to_string(), problems: Some(problems) }
+    }
+}
+
+impl From<proofmark_runner::Error> for Failure {
+    fn from(error: proofmark_runner::Error) -> Self {
+        match error {
+            proofmark_runner::Error::Problems(problems) => problems.into(),
+            error => Self::new(
+                if error.is_bad_input() { Code::BadInput } else { Code::CannotTell },
+                error,
+            ),
+        }
+    }
+}
+
+impl From<proofmark_store::Error> for Failure {
+    fn from(error: proofmark_store::Error) -> Self {
+        proofmark_runner::Error::from(error).into()
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::new(Code::CannotTell, error)
+    }
+}
