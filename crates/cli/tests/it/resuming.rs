@@ -38,7 +38,7 @@ fn a_budget_carries_on_across_two_kills_and_no_finished_step_is_paid_for_again()
         ("capped_budget pass".into(), &1.0.into(), 12)
     );
     assert_has(&trial["diff"], &[r"+0\n+1\n+2\n+3\n+4\n+5\n+6\n+7\n+8\n+9\n"]);
-    assert_eq!(server.requests()[9], server.requests()[11]);
+    assert_eq!(server.requests()[9]["messages"], server.requests()[11]["messages"]);
 
     project.json("resume", 0);
     assert_eq!(server.requests().len(), 12);

@@ -1,0 +1,40 @@
+"""An instant chat-completions server on loopback that calls `bash` with fixed commands, one a turn."""
+
+import json
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def completion(turn: int, commands: Sequence[str]) -> bytes:
+    message: dict[str, object] = {"role": "assistant", "content": "Done."}
+    if turn < len(commands):
+        function = {"name": "bash", "arguments": json.dumps({"command": commands[turn]})}
+        message |= {"content": None, "tool_calls": [{"id": f"call_{turn}", "type": "function", "function": function}]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if turn < len(commands) else "stop"}
+    return json.dumps({"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}).encode()
+
+
+@contextmanager
+def serve(commands: Sequence[str]) -> Iterator[str]:
+    """Yields the base URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self) -> None:
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            body = completion(sum(message["role"] == "assistant" for message in request["messages"]), commands)
+            head = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
+            self.wfile.write(head.encode() + body)
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 1024
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()

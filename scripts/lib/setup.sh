@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the repository's root, and installs what is missing.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+root=$PWD
+target=${CARGO_TARGET_DIR:-$root/target}
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# Whether a Debian package, or something as good, is there. Sandboxes see only the system's folders,
+# so a Python or Node in a home folder does not count.
+present() {
+  local system=/usr/local/bin:/usr/bin:/bin
+  case $1 in
+    build-essential) command -v cc && command -v make ;;
+    bubblewrap) command -v bwrap ;;
+    ca-certificates) test -d /etc/ssl/certs ;;
+    golang-go) PATH=$system command -v go ;;
+    nodejs) PATH=$system command -v node ;;
+    python3-venv) PATH=$system python3 -c 'import ensurepip' ;;
+    *) PATH=$system command -v "$1" ;;
+  esac >/dev/null 2>&1
+}
+
+need_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    present "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  command -v apt-get >/dev/null || die "install these with your system's package manager: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "run this as root first: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing missing packages: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# What building and running Proofmark takes.
+need_basics() {
+  command -v cargo >/dev/null || die "Rust 1.95 or newer is needed: see https://rustup.rs"
+  need_packages build-essential ca-certificates git bubblewrap python3-venv
+}
+
+# need_venv NAME REQUIREMENT...: makes sure that $target/venvs/NAME holds these Python packages.
+need_venv() {
+  local venv=$target/venvs/$1
+  shift
+  [[ -f $venv/installed && $(<"$venv/installed") == "$*" ]] && return 0
+  need_packages python3-venv
+  say "Installing Python packages into $venv: $*"
+  PATH=/usr/local/bin:/usr/bin:/bin python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet "$@"
+  echo "$*" >"$venv/installed"
+}
+
+# build PROFILE: builds the command and puts it first on PATH.
+build() {
+  say "Building proofmark ($1)"
+  cargo build --locked --profile "$1" --bin proofmark
+  PATH=$target/${1/dev/debug}:$PATH
+}
