@@ -1,0 +1,79 @@
+//! Puts imported tasks and their suite into a project, keeping whatever is there.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use proofmark_project::{Project, default_generated};
+use proofmark_record::{Entry, Hash};
+use proofmark_repo::{Sources, read_folder};
+use toml_edit::Item;
+
+use crate::{
+    Error,
+    disk::{self, Folder},
+    toml_file,
+};
+
+pub enum Placed {
+    Written,
+    Unchanged,
+    /// Something else is there; this says how it differs.
+    Differs(String),
+}
+
+pub fn task(dir: &Path, files: &Folder) -> Result<Placed, Error> {
+    if disk::create_folder(dir, files)? {
+        return Ok(Placed::Written);
+    }
+    Ok(match first_difference(dir, files) {
+        Ok(None) => Placed::Unchanged,
+        Ok(Some(path)) => Placed::Differs(format!("it differs in {}", path.display())),
+        Err(error) => Placed::Differs(error.to_string()),
+    })
+}
+
+fn first_difference(dir: &Path, files: &Folder) -> Result<Option<PathBuf>, proofmark_repo::Error> {
+    let litter = default_generated();
+    let tree = read_folder(dir, &|path| litter.matches(path), &mut Sources::default())?;
+    let is_same = |path: &Path, entry: &Entry| {
+        files.get(path).is_some_and(|file| match path == Path::new("task.toml") {
+            true => {
+                fs::read(dir.join(path)).is_ok_and(|it| settings(&it) == settings(&file.content))
+            }
+            false => entry.hash() == Some(Hash::of(&file.content)),
+        })
+    };
+    let present = tree.iter().filter(|(_, entry)| !entry.is_dir());
+    let mut present = present.map(|(path, entry)| (path.as_path(), entry));
+    let changed =
+        present.find(|(path, entry)| !is_same(path, entry)).map(|(path, _)| path.to_owned());
+    Ok(changed.or_else(|| files.keys().find(|path| !disk::is_taken(&dir.join(path))).cloned()))
+}
+
+/// Less the pins that `task check` adds.
+fn settings(text: &[u8]) -> Option<toml::Table> {
+    let mut settings: toml::Table = toml::from_slice(text).ok()?;
+    settings.get_mut("hidden")?.as_table_mut()?.remove("required");
+    Some(settings)
+}
+
+/// Adds those of `ids` that the suite does not list yet.
+pub fn suite(project: &Project, name: &str, ids: &[String]) -> Result<(), Error> {
+    let path = project.root.join(format!("suites/{name}.toml"));
+    let extend = |mut suite: toml_edit::DocumentMut| {
+        let tasks = suite.get_mut("tasks").and_then(Item::as_array_mut);
+        let tasks = tasks.ok_or("the suite has no list of `tasks`")?;
+        let listed: HashSet<String> =
+            tasks.iter().filter_map(|id| Some(id.as_str()?.to_owned())).collect();
+        toml_file::push_lines(
+            tasks,
+            ids.iter().filter(|id| !listed.contains(*id)).map(String::as_str),
+        );
+        Ok(suite.to_string())
+    };
+    let fresh = toml_file::edited("tasks = []\n", extend).expect("a valid suite");
+    if disk::create_file(&path, &fresh)? { Ok(()) } else { toml_file::edit(&path, extend) }
+}

@@ -1,0 +1,92 @@
+//! Starts a project, or fills in what one lacks.
+
+use std::path::{Path, PathBuf};
+
+use proofmark_harness::DEFAULT_PROMPTS;
+use proofmark_project::{Project, Runner};
+use serde::Serialize;
+
+use crate::{
+    Error, disk, starter,
+    task_id::TaskDirs,
+    template::template,
+    toolchain::{CONFIG, PYTHON},
+};
+
+const EXAMPLE: &str = "example";
+const SCRIPT: &str = "models/scripted.toml";
+
+#[derive(Debug, Default, Serialize)]
+pub struct Started {
+    pub root: PathBuf,
+    /// Relative to the root, as are those kept.
+    pub created: Vec<PathBuf>,
+    pub kept: Vec<PathBuf>,
+    /// What was left out, and why.
+    pub notes: Vec<String>,
+    /// Commands to try, from the root.
+    pub next: Vec<&'static str>,
+}
+
+/// Never changes a file that exists. With `prompts`, the default prompts are copied too.
+pub fn init(dir: &Path, prompts: bool) -> Result<Started, Error> {
+    if disk::is_taken(dir) && !dir.is_dir() {
+        return Err(Error::request(format!("{} is not a folder", dir.display()), "name a folder"));
+    }
+    let mut started = Started { root: dir.to_owned(), ..Started::default() };
+    let config = format!("{}\n{}", template!("project/proofmark.toml"), PYTHON.table());
+    started.file(CONFIG, &config)?;
+    // The config cannot be read while a script that it names is missing.
+    let script_is_named =
+        std::fs::read_to_string(dir.join(CONFIG)).is_ok_and(|config| config.contains(SCRIPT));
+    if script_is_named {
+        started.file(SCRIPT, template!("project/scripted.toml"))?;
+    }
+    started.file("harness/harness.toml", template!("project/harness.toml"))?;
+    for (name, text) in DEFAULT_PROMPTS.iter().filter(|_| prompts) {
+        started.file(&format!("harness/prompts/{name}.jinja"), text)?;
+    }
+    match Project::find(dir) {
+        Ok(project) => started.example(&project)?,
+        Err(_) => started.leave_out_example("has problems", &["proofmark doctor --offline"]),
+    }
+    Ok(started)
+}
+
+impl Started {
+    fn file(&mut self, path: &str, content: &str) -> Result<(), Error> {
+        let created = disk::create_file(&self.root.join(path), content)?;
+        self.record(path.as_ref(), created);
+        Ok(())
+    }
+
+    fn record(&mut self, path: &Path, created: bool) {
+        if created { &mut self.created } else { &mut self.kept }.push(path.to_owned());
+    }
+
+    fn example(&mut self, project: &Project) -> Result<(), Error> {
+        self.root.clone_from(&project.root);
+        let Some(environment) = PYTHON.find(project) else {
+            let next = ["proofmark task new example", "proofmark run example --harness reference"];
+            self.leave_out_example("has no environment with pytest", &next);
+            return Ok(());
+        };
+        let dir = TaskDirs::of(project).dir(EXAMPLE);
+        let created =
+            disk::create_folder(&dir, &starter::files(Runner::Pytest, Some(environment)))?;
+        self.record(dir.strip_prefix(&project.root).unwrap_or(&dir), created);
+        self.file("suites/smoke.toml", template!("project/smoke.toml"))?;
+        let first = match project.config.models.contains_key("scripted") {
+            true => "proofmark run smoke --model scripted",
+            false => "proofmark run smoke --harness reference",
+        };
+        self.next = vec![first, "proofmark show", "proofmark task new my-task"];
+        Ok(())
+    }
+
+    fn leave_out_example(&mut self, cause: &str, next: &[&'static str]) {
+        self.notes
+            .push(format!("the example task and its suite were left out: your {CONFIG} {cause}"));
+        self.next = next.to_vec();
+    }
+}

@@ -1,0 +1,3 @@
+pub fn initials(name: &str) -> String {
+    todo!("the initials of {name}")
+}

@@ -1,0 +1,5 @@
+package initials
+
+func Initials(name string) string {
+	panic("not implemented")
+}

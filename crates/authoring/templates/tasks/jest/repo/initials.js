@@ -1,0 +1,5 @@
+function initials(name) {
+  throw new Error("not implemented");
+}
+
+module.exports = { initials };

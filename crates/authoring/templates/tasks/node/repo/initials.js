@@ -1,0 +1,3 @@
+export function initials(name) {
+  throw new Error("not implemented");
+}
