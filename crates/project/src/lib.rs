@@ -13,13 +13,19 @@ mod harness;
 mod loader;
 mod problems;
 mod project;
+mod revision;
 mod suggest;
+mod suite;
 mod targets;
 mod task;
 mod text;
 
-pub use config::{Api, Budget, Config, Environment, Model, Price, SandboxLimits, Script};
+pub use config::{
+    Api, Budget, Config, Environment, Model, Price, SandboxLimits, Script, Thresholds,
+};
 pub use harness::{Builtin, Harness, HarnessKind, Limits, Prompt, Review, Tool};
 pub use problems::{Problem, Problems};
-pub use project::{Choice, Project, Selection};
+pub use project::{Choice, HARNESS, Project, Selection};
+pub use revision::{Proposal, Revision, TaskChange};
+pub use suite::Suite;
 pub use task::{Checks, Hidden, Policy, Runner, Task, Tests, default_generated};

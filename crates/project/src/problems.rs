@@ -93,6 +93,22 @@ impl Problems {
         self.0.iter()
     }
 
+    /// As if the files in the folder `from` lay in `to`.
+    pub(crate) fn moved(self, from: &Path, to: &Path) -> Self {
+        let (from, to) = (from.to_string_lossy(), to.to_string_lossy());
+        let moved = |text: &str| text.replace(&*from, &to);
+        let mut problems = self.renamed(|file| moved(&file.to_string_lossy()).into());
+        for problem in &mut problems.0 {
+            (problem.cause, problem.fix) = (moved(&problem.cause), moved(&problem.fix));
+        }
+        problems
+    }
+
+    pub(crate) fn renamed(mut self, rename: impl Fn(&Path) -> PathBuf) -> Self {
+        self.0.iter_mut().for_each(|problem| problem.file = rename(&problem.file));
+        self
+    }
+
     /// `value` if there is no problem.
     pub fn into_result<T>(self, value: T) -> Result<T, Self> {
         if self.is_empty() { Ok(value) } else { Err(self) }
@@ -142,10 +158,10 @@ impl Sink {
         self.push(Problem::new(file, cause, fix));
     }
 
-    /// Each problem once, with the paths below `from` shortened.
-    pub fn finish(self, from: &Path) -> Problems {
+    /// Each problem so far once, with the paths below `from` shortened.
+    pub fn take(&self, from: &Path) -> Problems {
         let mut seen = HashSet::new();
-        let distinct = self.0.into_inner().into_iter().filter(|one| seen.insert(one.clone()));
+        let distinct = self.0.take().into_iter().filter(|one| seen.insert(one.clone()));
         Problems(distinct.map(|one| Problem { file: shortened(&one.file, from), ..one }).collect())
     }
 }

@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::Sources;
+use proofmark_repo::{Checkout, Sources, head_revision, without_dots};
 
 use crate::{
-    Config, Harness, HarnessKind, Problems, Task, config, harness, loader::Loader, problems::Sink,
-    targets, task,
+    Config, Harness, HarnessKind, Problems, Suite, Task, Thresholds, config, harness,
+    loader::{Loader, Reading},
+    problems::Sink,
+    suite, targets, task,
 };
 
 pub(crate) const STORE: &str = ".proofmark";
+/// The folder of the harness that is used when none is named.
+pub const HARNESS: &str = "harness";
 pub(crate) const TASKS: &str = "tasks";
 
 #[derive(Debug, Clone)]
@@ -17,6 +21,8 @@ pub struct Project {
     /// Absolute, with no link in it.
     pub root: PathBuf,
     pub config: Config,
+    /// Where the files lie, if they were read from a [`Revision`](crate::Revision).
+    pub(crate) export: Option<PathBuf>,
 }
 
 /// What a command was asked to work on. Paths start from where the user is, else from the root.
@@ -31,7 +37,7 @@ pub struct Choice {
     pub model: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Selection {
     pub project: Project,
     /// Each once, in the order that they were first named.
@@ -39,6 +45,8 @@ pub struct Selection {
     pub harness: Harness,
     /// The contents of every tree in the config, the tasks and the harness.
     pub sources: Sources,
+    /// The one that was read, or else the one that is checked out.
+    pub commit: Option<String>,
 }
 
 impl Project {
@@ -52,30 +60,56 @@ impl Project {
     pub fn find(from: &Path) -> Result<Self, Problems> {
         let (root, from) = locate(from)?;
         let sink = Sink::default();
-        let config = config::read(&mut Loader::new(&root, &from, &sink)).unwrap_or_default();
-        sink.finish(&from).into_result(Self { root, config })
+        let config =
+            config::read(&mut Loader::new(&root, &from, &sink, Reading::Own)).unwrap_or_default();
+        sink.take(&from).into_result(Self { root, config, export: None })
     }
 
     /// Reads the config, the targets and the harness, and reports all of their problems at once.
     pub fn select(from: &Path, choice: &Choice) -> Result<Selection, Problems> {
+        let resolve = |loader: &Loader<'_>, _| ((), targets::resolve(loader, &choice.targets));
+        select(from, Reading::Own, choice, resolve).map(|((), selection)| selection)
+    }
+
+    /// As [`select`](Self::select), with the suite `name` in place of the choice's targets.
+    pub fn select_suite(
+        from: &Path,
+        name: &str,
+        choice: &Choice,
+    ) -> Result<(Suite, Selection), Problems> {
+        select_suite(from, Reading::Own, name, choice)
+    }
+
+    /// What `--harness`, given in the folder `from`, would be from the root. `None` for a folder
+    /// that is neither in the project nor in its repository. No link is followed.
+    pub fn harness_source(from: &Path, written: Option<&str>) -> Result<Option<String>, Problems> {
         let (root, from) = locate(from)?;
-        let sink = Sink::default();
-        let mut loader = Loader::new(&root, &from, &sink);
-        let config = config::read(&mut loader);
-        let harness = harness::read(&mut loader, choice, config.as_ref());
-        let needs = task::Needs {
-            config: config.as_ref(),
-            solution: harness.as_ref().is_some_and(|one| one.kind == HarnessKind::Reference),
+        let written = match written {
+            None => return Ok(Some(HARNESS.to_owned())),
+            Some(name @ ("reference" | "noop")) => return Ok(Some(name.to_owned())),
+            Some(written) => written,
         };
-        let dirs = targets::resolve(&loader, &choice.targets);
-        let tasks = dirs.iter().filter_map(|dir| task::read(&mut loader, dir, needs)).collect();
-        let sources = loader.sources;
-        sink.finish(&from).into_result(Selection {
-            project: Self { root, config: config.unwrap_or_default() },
-            tasks,
-            harness: harness.unwrap_or_default(),
-            sources,
-        })
+        let Some(dir) = harness::folder_named(written, &from, &root) else { return Ok(None) };
+        let dir = without_dots(&dir);
+        let checkout = Checkout::above(&root).ok();
+        let top = checkout.as_ref().map_or(&*root, Checkout::top);
+        let mut starts = root.ancestors().take_while(|start| start.starts_with(top)).enumerate();
+        let source = starts.find_map(|(up, start)| {
+            Some(Path::new(&"../".repeat(up)).join(dir.strip_prefix(start).ok()?))
+        });
+        // The prefix keeps a folder from being taken for the harness of the same name.
+        Ok(source.and_then(|source| match source.to_str()? {
+            name @ ("" | "reference" | "noop") => Some(format!("./{name}")),
+            source => Some(source.to_owned()),
+        }))
+    }
+
+    /// The folders that hold hidden tests, solutions or results, which no sandbox may show.
+    pub fn private_dirs(&self) -> Vec<PathBuf> {
+        let history =
+            Checkout::above(&self.root).ok().map(|checkout| checkout.history().to_owned());
+        let own = [self.root.clone(), self.store_dir(), self.root.join(TASKS)];
+        own.into_iter().chain(history).chain(self.export.clone()).collect()
     }
 
     pub fn store_dir(&self) -> PathBuf {
@@ -92,6 +126,44 @@ impl Project {
     }
 }
 
+pub(crate) fn select_suite(
+    from: &Path,
+    reading: Reading<'_>,
+    name: &str,
+    choice: &Choice,
+) -> Result<(Suite, Selection), Problems> {
+    select(from, reading, choice, |loader, thresholds| suite::read(loader, name, thresholds))
+}
+
+/// `resolve` gives the folders of the tasks, and whatever else it found on the way.
+fn select<T>(
+    from: &Path,
+    reading: Reading<'_>,
+    choice: &Choice,
+    resolve: impl FnOnce(&Loader<'_>, Thresholds) -> (T, Vec<PathBuf>),
+) -> Result<(T, Selection), Problems> {
+    let (root, from) = locate(from)?;
+    let sink = Sink::default();
+    let mut loader = Loader::new(&root, &from, &sink, reading);
+    let config = config::read(&mut loader);
+    let harness = harness::read(&mut loader, choice, config.as_ref());
+    let needs = task::Needs {
+        config: config.as_ref(),
+        solution: harness.as_ref().is_some_and(|one| one.kind == HarnessKind::Reference),
+    };
+    let (found, dirs) = resolve(&loader, config.as_ref().map(|it| it.gate).unwrap_or_default());
+    let tasks = dirs.iter().filter_map(|dir| task::read(&mut loader, dir, needs)).collect();
+    let sources = loader.sources;
+    let selection = Selection {
+        commit: head_revision(&root),
+        project: Project { root, config: config.unwrap_or_default(), export: None },
+        tasks,
+        harness: harness.unwrap_or_default(),
+        sources,
+    };
+    sink.take(&from).into_result((found, selection))
+}
+
 pub(crate) fn root_above(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|folder| is_root(folder))
 }
@@ -101,7 +173,7 @@ pub(crate) fn is_root(dir: &Path) -> bool {
 }
 
 /// The root, and `from` with its links resolved.
-fn locate(from: &Path) -> Result<(PathBuf, PathBuf), Problems> {
+pub(crate) fn locate(from: &Path) -> Result<(PathBuf, PathBuf), Problems> {
     let from = from.canonicalize().map_err(|error| {
         Problems::one(from, None, format!("cannot enter the folder: {error}"), "check its path")
     })?;

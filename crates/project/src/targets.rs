@@ -11,7 +11,7 @@ use std::{
 use globset::Glob;
 
 use crate::{
-    document,
+    Thresholds, document,
     loader::Loader,
     problems::shortened,
     project::{TASKS, is_root},
@@ -19,7 +19,7 @@ use crate::{
     task,
 };
 
-const SUITES: &str = "suites";
+pub(crate) const SUITES: &str = "suites";
 /// How many folders may lie between a folder of tasks and a task.
 const MAX_GROUP_DEPTH: usize = 4;
 
@@ -28,14 +28,29 @@ type Ids = BTreeMap<String, Vec<PathBuf>>;
 
 /// The task folders that `targets` name, each once. A folder's last name is its task's id.
 pub(crate) fn resolve(loader: &Loader<'_>, targets: &[String]) -> Vec<PathBuf> {
-    let ids = LazyCell::new(|| {
-        let mut ids = Ids::new();
-        for dir in task_dirs(&loader.root.join(TASKS)) {
-            ids.entry(name_of(&dir)).or_default().push(dir);
-        }
-        ids
-    });
-    let mut dirs: Vec<_> = targets.iter().flat_map(|target| one(loader, target, &ids)).collect();
+    let ids = LazyCell::new(|| ids(loader));
+    distinct(loader, targets.iter().flat_map(|target| one(loader, target, &ids)).collect())
+}
+
+/// The task folders that a suite's file names, and the `project`'s thresholds with its own laid over.
+pub(crate) fn of_suite(
+    loader: &Loader<'_>,
+    file: &Path,
+    project: Thresholds,
+) -> (Vec<PathBuf>, Thresholds) {
+    let (dirs, thresholds) = read_suite(loader, file, &ids(loader), project);
+    (distinct(loader, dirs), thresholds)
+}
+
+fn ids(loader: &Loader<'_>) -> Ids {
+    let mut ids = Ids::new();
+    for dir in task_dirs(&loader.root.join(TASKS)) {
+        ids.entry(name_of(&dir)).or_default().push(dir);
+    }
+    ids
+}
+
+fn distinct(loader: &Loader<'_>, mut dirs: Vec<PathBuf>) -> Vec<PathBuf> {
     let mut seen = HashSet::new();
     dirs.retain(|dir| seen.insert(dir.canonicalize().unwrap_or_else(|_| dir.clone())));
 
@@ -67,7 +82,7 @@ fn one(
             Some(dir) if file.ends_with(task::FILE) && is_task(dir) && dir != suites => {
                 tasks_in(dir)
             }
-            _ => read_suite(loader, file, ids),
+            _ => read_suite(loader, file, ids, Thresholds::default()).0,
         };
     }
 
@@ -93,9 +108,15 @@ fn one(
     dirs
 }
 
-fn read_suite(loader: &Loader<'_>, file: &Path, ids: &Ids) -> Vec<PathBuf> {
+fn read_suite(
+    loader: &Loader<'_>,
+    file: &Path,
+    ids: &Ids,
+    mut thresholds: Thresholds,
+) -> (Vec<PathBuf>, Thresholds) {
     const LIST_SOME: &str = r#"list ids or globs, as in tasks = ["claims-*", "fizz"]"#;
     let dirs = document::read(file, "create it", loader.sink, |suite| {
+        thresholds = suite.table("gate", |table| thresholds.with(table));
         let Some(tasks) = suite.get("tasks") else {
             suite.report("the suite has no `tasks`", LIST_SOME);
             return None;
@@ -119,7 +140,7 @@ fn read_suite(loader: &Loader<'_>, file: &Path, ids: &Ids) -> Vec<PathBuf> {
             }
         })
     });
-    dirs.flatten().unwrap_or_default().concat()
+    (dirs.flatten().unwrap_or_default().concat(), thresholds)
 }
 
 fn matching(id_or_glob: &str, ids: &Ids) -> Result<Vec<PathBuf>, globset::Error> {

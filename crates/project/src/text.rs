@@ -33,7 +33,16 @@ pub(crate) fn read_bytes(path: &Path, max: u64, if_missing: &str, sink: &Sink) -
 
 /// A file's text, the same whether it was saved with LF or CRLF.
 pub(crate) fn read_text(path: &Path, if_missing: &str, sink: &Sink) -> Option<String> {
-    let bytes = read_bytes(path, MAX_TEXT_BYTES, if_missing, sink)?;
+    read_text_up_to(path, MAX_TEXT_BYTES, if_missing, sink)
+}
+
+pub(crate) fn read_text_up_to(
+    path: &Path,
+    max: u64,
+    if_missing: &str,
+    sink: &Sink,
+) -> Option<String> {
+    let bytes = read_bytes(path, max, if_missing, sink)?;
     let bad_at = match str::from_utf8(&bytes).map(|text| (text, text.find('\0'))) {
         Ok((text, None)) => return Some(text.replace("\r\n", "\n")),
         Ok((_, Some(at))) => at,

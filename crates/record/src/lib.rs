@@ -3,6 +3,7 @@
 //! Everything here is stored. A change that old stores cannot be read under needs a new
 //! [`FORMAT`] and a migration; a new field with a default does not.
 
+mod baseline;
 mod command;
 mod contents;
 mod conversation;
@@ -19,6 +20,7 @@ mod tree;
 mod trial;
 mod worktree;
 
+pub use baseline::{BadBaseline, Baseline, HarnessStamp, Subject, TaskBaseline};
 pub use command::{CommandRun, CommandStats, Exit, Resource};
 pub use contents::{Blobs, Contents, Fetch};
 pub use conversation::{Block, Message, Reply, Role, StopReason, ToolCall, ToolResult};

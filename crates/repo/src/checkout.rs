@@ -1,8 +1,79 @@
 //! Questions about the git checkout that a path lies in.
 
-use std::{os::unix::ffi::OsStrExt, path::Path};
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
-use git2::Repository;
+use git2::{ErrorCode, Repository, RepositoryOpenFlags};
+
+use crate::{Error, export::Export};
+
+/// A working tree and its repository.
+pub struct Checkout {
+    repository: Repository,
+    top: PathBuf,
+}
+
+impl Checkout {
+    /// The checkout that `dir`, a path with no link in it, lies in.
+    ///
+    /// Only a `.git` marks one. Git's own search also stops at a folder that looks like a bare
+    /// repository, and anyone can commit such a folder.
+    pub fn above(dir: &Path) -> Result<Self, Error> {
+        let top = dir.ancestors().find(|folder| folder.join(".git").exists());
+        let top = top.ok_or(Error::NoCheckout)?.to_owned();
+        Ok(Self { repository: open_at(&top)?, top })
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    /// The folder that holds the history.
+    pub fn history(&self) -> &Path {
+        self.repository.commondir()
+    }
+
+    /// The id of the commit that `rev` names.
+    pub fn commit(&self, rev: &str) -> Result<String, Error> {
+        match self.repository.revparse_single(rev).and_then(|object| object.peel_to_commit()) {
+            Ok(commit) => Ok(commit.id().to_string()),
+            Err(error) => Err(match error.code() {
+                ErrorCode::NotFound if self.repository.is_shallow() => Error::Shallow(rev.into()),
+                ErrorCode::NotFound | ErrorCode::InvalidSpec => Error::NoRevision(rev.into()),
+                _ => error.into(),
+            }),
+        }
+    }
+
+    /// Whether git has a say in what lies at `place`: it tracks that, something in it, or a link
+    /// on the way to it.
+    pub fn tracks(&self, place: &Path) -> Result<bool, Error> {
+        let Ok(path) = place.strip_prefix(&self.top) else { return Ok(false) };
+        Ok(self.repository.index()?.iter().any(|entry| {
+            let tracked = Path::new(OsStr::from_bytes(&entry.path));
+            tracked.starts_with(path) || path.starts_with(tracked)
+        }))
+    }
+
+    /// Writes the folder `part` of `commit` below `into`, at its path from the top, together with
+    /// all in the commit that its links lead to. Files are as they were committed, with no filter.
+    ///
+    /// Returns the folders of the submodules that are left empty, as no checkout has their commit.
+    pub fn export(&self, commit: &str, part: &Path, into: &Path) -> Result<Vec<PathBuf>, Error> {
+        let commit = self.repository.revparse_single(commit)?.id();
+        Export::run(&self.repository, commit, &self.top, part, into).map_err(|error| match error {
+            Error::Git(error) if error.code() == ErrorCode::NotFound => Error::Partial,
+            error => error,
+        })
+    }
+}
+
+pub(crate) fn open_at(top: &Path) -> Result<Repository, git2::Error> {
+    Repository::open_ext(top.join(".git"), RepositoryOpenFlags::NO_SEARCH, [""; 0])
+}
 
 /// The commit that is checked out, if `dir` is in a repository that has one.
 pub fn head_revision(dir: &Path) -> Option<String> {

@@ -4,6 +4,7 @@
 
 mod checkout;
 mod error;
+mod export;
 mod folder;
 mod fresh;
 mod limits;
@@ -15,8 +16,9 @@ mod remote;
 mod revision;
 mod sources;
 
-pub use checkout::{head_revision, is_ignored_by_git};
+pub use checkout::{Checkout, head_revision, is_ignored_by_git};
 pub use error::Error;
+pub use export::without_dots;
 pub use folder::{read_file, read_folder};
 pub use fresh::fresh_repository;
 pub use limits::{MAX_DEPTH, MAX_ENTRIES, MAX_FILE_BYTES, MAX_TREE_BYTES};

@@ -34,6 +34,11 @@ impl Sources {
         hash
     }
 
+    /// Adds all that `other` knows.
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(hash, source)| self.note(hash, source));
+    }
+
     /// The newest origin wins, as the likeliest to be unchanged, but memory cannot change at all.
     pub(crate) fn note(&mut self, hash: Hash, source: Source) {
         if !matches!(self.0.get(&hash), Some(Source::Memory(_))) {

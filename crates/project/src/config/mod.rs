@@ -2,6 +2,7 @@
 
 mod budget;
 mod environment;
+mod gate;
 mod model;
 mod sandbox;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use budget::Budget;
 pub use environment::Environment;
+pub use gate::Thresholds;
 pub use model::{Api, Model, Price, Script};
 pub use sandbox::SandboxLimits;
 
@@ -30,6 +32,7 @@ pub struct Config {
     pub environments: BTreeMap<String, Environment>,
     pub sandbox: SandboxLimits,
     pub budget: Budget,
+    pub gate: Thresholds,
 }
 
 /// `None` if the file is not TOML, so that nothing is known of its models and environments.
@@ -46,6 +49,7 @@ pub(crate) fn read(loader: &mut Loader<'_>) -> Option<Config> {
                 .collect(),
             sandbox: file.table("sandbox", |table| SandboxLimits::read(table, None)),
             budget: file.table("budget", Budget::read),
+            gate: file.table("gate", |table| Thresholds::default().with(table)),
         }
     })
 }

@@ -2,7 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{document::Value, loader::Loader, project::root_above, suggest::quote};
+use proofmark_repo::without_dots;
+
+use crate::{
+    document::Value,
+    loader::{Loader, Reading},
+    project::root_above,
+    suggest::quote,
+};
 
 impl Loader<'_> {
     /// Whether a file in the folder `owner` may name `place`. Neither path has a link in it.
@@ -14,11 +21,18 @@ impl Loader<'_> {
             let below = owner.parent().and_then(|parent| place.strip_prefix(parent).ok());
             below.is_some_and(|below| below.as_os_str().as_encoded_bytes().starts_with(b"_"))
         };
-        place.starts_with(self.root)
+        let is_near = place.starts_with(self.root)
             || place.starts_with(owner)
             || !owner.starts_with(self.root)
                 && (is_shared_beside()
-                    || root_above(owner).is_some_and(|own| place.starts_with(own)))
+                    || root_above(owner).is_some_and(|own| place.starts_with(own)));
+        is_near && !self.leaves_checkout(owner, place)
+    }
+
+    /// Whether a proposal's own `path` leads to a `place` outside its checkout.
+    pub fn leaves_checkout(&self, path: &Path, place: &Path) -> bool {
+        let Reading::Proposal { base, .. } = self.reading else { return false };
+        without_dots(path).starts_with(&base.top) && !place.starts_with(&base.top)
     }
 
     /// Where `written`, which is relative to `owner`, really lies. Problems go to `value`.
@@ -38,7 +52,8 @@ impl Loader<'_> {
     pub fn locate_shared(&self, owner: &Path, written: &str, value: &Value<'_>) -> Option<PathBuf> {
         let place = self.locate(owner, written, value)?;
         if self.private.covers(&place) {
-            let cause = "is part of the store or of a task's answer, which no agent may see";
+            let cause =
+                "is part of the store, git's history or a task's answer, which no agent may see";
             return value.report(format!("{} {cause}", quote(written)), "name something else");
         }
         Some(place)

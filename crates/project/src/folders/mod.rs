@@ -9,14 +9,17 @@ use std::{cell::RefCell, path::Path};
 use proofmark_record::{Entry, RelPath, Tree};
 use proofmark_repo::{Error, Sources, prune_folders, read_file, read_folder};
 
-pub(crate) use private::{Private, without_private};
+pub(crate) use private::{ANSWERS, Private, without_private};
 
-use crate::{loader::Loader, project::STORE};
+use crate::{
+    loader::{Loader, Reading},
+    project::STORE,
+};
 
 impl Loader<'_> {
     /// One of a task's own folders, less litter.
     pub fn own_folder(&mut self, dir: &Path) -> Result<Tree, Error> {
-        read(dir, &|_| false, &mut self.sources)
+        read(dir, &|_| false, self.reading, &mut self.sources)
     }
 
     /// A folder or file that an agent will see, less litter, less what is [`Private`], and less
@@ -28,20 +31,33 @@ impl Loader<'_> {
         unwanted: &dyn Fn(&RelPath) -> bool,
     ) -> Result<Tree, Error> {
         let skip = |path: &RelPath| unwanted(path) || self.private.is(&place.join(path.as_path()));
-        let Some(under) = under else { return read(place, &skip, &mut self.sources) };
+        let Some(under) = under else { return read(place, &skip, self.reading, &mut self.sources) };
         if !place.is_dir() {
             return Ok(Tree::from_iter([(under, read_file(place, &mut self.sources)?)]));
         }
-        let tree = read(place, &skip, &mut self.sources)?;
+        let tree = read(place, &skip, self.reading, &mut self.sources)?;
         let below = tree.iter().map(|(path, entry)| (under.join(path), entry.clone()));
         Ok(below.chain([(under.clone(), Entry::DIR)]).collect())
     }
 }
 
-fn read(dir: &Path, skip: &dyn Fn(&RelPath) -> bool, sources: &mut Sources) -> Result<Tree, Error> {
+fn read(
+    dir: &Path,
+    skip: &dyn Fn(&RelPath) -> bool,
+    reading: Reading<'_>,
+    sources: &mut Sources,
+) -> Result<Tree, Error> {
+    let mut committed = false;
+    if let Reading::Revision(revision) = reading {
+        committed = true;
+        if let Some(absent) = revision.absent.iter().find(|place| place.starts_with(dir)) {
+            return Err(Error::Unfetched(absent.clone()));
+        }
+    }
     let skipped = RefCell::new(Vec::new());
     let noting = |path: &RelPath| {
-        let left_out = path.file_name() == STORE.as_bytes() || skip(path) || litter::is(dir, path);
+        let left_out =
+            path.file_name() == STORE.as_bytes() || skip(path) || litter::is(dir, path, committed);
         skipped.borrow_mut().extend(left_out.then(|| path.clone()));
         left_out
     };

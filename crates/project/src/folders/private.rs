@@ -1,4 +1,4 @@
-//! What no agent may see: the store, and every task's hidden tests and solution.
+//! What no agent may see: the store, git's history, and every task's hidden tests and solution.
 
 use std::{
     cell::OnceCell,
@@ -16,13 +16,13 @@ use crate::{
     task::{FILE, HIDDEN, PATCH, SOLUTION, SPEC},
 };
 
-const ANSWERS: [&str; 3] = [HIDDEN, SOLUTION, PATCH];
+pub(crate) const ANSWERS: [&str; 3] = [HIDDEN, SOLUTION, PATCH];
 
 /// Tasks are known by their shape, not by their place, so that those of any project count.
 /// `task.toml` is private too: it can list the hidden tests by name.
 fn is_private(path: &Path, exists: impl Fn(&Path) -> bool) -> bool {
     match path.file_name().and_then(OsStr::to_str) {
-        Some(STORE) => true,
+        Some(STORE | ".git") => true,
         Some(FILE) => exists(&path.with_file_name(SPEC)),
         Some(name) => ANSWERS.contains(&name) && exists(&path.with_file_name(FILE)),
         None => false,

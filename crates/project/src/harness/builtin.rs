@@ -168,6 +168,11 @@ pub(super) fn read_prompts(loader: &Loader<'_>, harness: &Path) -> BTreeMap<Stri
             continue;
         }
         let place = loader.locate_part(harness, &path);
+        if place.as_ref().is_some_and(|place| loader.private.covers(place)) {
+            let cause = "this is a link to the store, git's history or a task's answer, which no agent may see";
+            loader.sink.report(&path, cause, "link to something else");
+            continue;
+        }
         let fix = "keep only prompt files in this folder";
         let Some(text) = place.and_then(|place| read_text(&place, fix, loader.sink)) else {
             continue;

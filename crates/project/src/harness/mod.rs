@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use builtin::{Builtin, Prompt, Review, Tool};
 pub use limits::Limits;
 use read::Models;
-pub(crate) use read::read;
+pub(crate) use read::{folder_named, read};
 
 const FILE: &str = "harness.toml";
 

@@ -9,14 +9,13 @@ use super::{
     builtin::{self, PROMPTS},
 };
 use crate::{
-    Choice, Config, config,
+    Choice, Config, HARNESS, config,
     document::{self, Table, Value},
     loader::Loader,
     suggest::{self, quote},
     targets::children,
 };
 
-const DEFAULT_DIR: &str = "harness";
 const COMMAND_KEYS: &[&str] = &["command", "include"];
 
 /// What a harness's aliases are checked against.
@@ -61,7 +60,7 @@ pub(crate) fn read(
     if let Some((cause, fix)) = models.chosen.and_then(|alias| models.check(alias)) {
         loader.sink.report(Path::new("--model"), cause, fix);
     }
-    let default_dir = loader.root.join(DEFAULT_DIR);
+    let default_dir = loader.root.join(HARNESS);
     let mut harness = match choice.harness.as_deref() {
         Some("reference") => Harness::of_kind(HarnessKind::Reference),
         Some("noop") => Harness::of_kind(HarnessKind::Noop),
@@ -75,13 +74,15 @@ pub(crate) fn read(
     Some(harness)
 }
 
-fn find(loader: &Loader<'_>, written: &str) -> Option<PathBuf> {
+/// The folder that `--harness` names, by itself or by its file.
+pub(crate) fn folder_named(written: &str, from: &Path, root: &Path) -> Option<PathBuf> {
     let path = Path::new(written);
     let folder = path.parent().filter(|_| path.ends_with(FILE)).unwrap_or(path);
-    let found = [loader.from, loader.root]
-        .map(|start| start.join(folder))
-        .into_iter()
-        .find(|dir| dir.is_dir());
+    [from, root].map(|start| start.join(folder)).into_iter().find(|dir| dir.is_dir())
+}
+
+fn find(loader: &Loader<'_>, written: &str) -> Option<PathBuf> {
+    let found = folder_named(written, loader.from, loader.root);
     if found.is_none() {
         let fix = match suggest::nearest(written, ["reference", "noop"]) {
             Some(name) => format!("did you mean `{name}`?"),
@@ -100,10 +101,19 @@ fn defaults(loader: &Loader<'_>, models: Models<'_>) -> Harness {
     Harness::default()
 }
 
-fn from_folder(loader: &mut Loader<'_>, dir: &Path, models: Models<'_>) -> Option<Harness> {
-    let dir = &dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+fn from_folder(loader: &mut Loader<'_>, named: &Path, models: Models<'_>) -> Option<Harness> {
+    let dir = &named.canonicalize().unwrap_or_else(|_| named.to_owned());
+    if loader.leaves_checkout(named, dir) {
+        loader.sink.report(
+            named,
+            "this is a link that leaves the repository",
+            "copy the harness in",
+        );
+        return None;
+    }
     if loader.private.covers(dir) {
-        let cause = "this is part of the store or of a task's answer, which no agent may see";
+        let cause =
+            "this is part of the store, git's history or a task's answer, which no agent may see";
         loader.sink.report(dir, cause, "move the harness");
         return None;
     }

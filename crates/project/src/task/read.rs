@@ -160,7 +160,8 @@ pub(super) fn part(loader: &mut Loader<'_>, dir: &Path, name: &str) -> Option<Tr
     let tree = if name != REPO || place == path {
         loader.own_folder(&place)
     } else if loader.private.covers(&place) {
-        let cause = "this is a link to the store or to a task's answer, which no agent may see";
+        let cause =
+            "this is a link to the store, git's history or a task's answer, which no agent may see";
         loader.sink.report(&path, cause, "link to something else");
         return None;
     } else {

@@ -10,13 +10,13 @@ use crate::{
     Project,
     document::{Table, Value},
     folders::without_private,
-    loader::{Loader, Origin},
+    loader::{Loader, Origin, Reading},
 };
 
 /// `dir` is the task's folder. Each workspace is read once, however many tasks name it.
 pub(super) fn read(loader: &mut Loader<'_>, dir: &Path, value: &Value<'_>) -> Option<Tree> {
     let origin = if value.raw.is_table() {
-        value.table(|table| git_origin(dir, table))?
+        value.table(|table| git_origin(loader.reading, dir, table))?
     } else {
         match value.text()? {
             url if is_remote(&url) && !dir.join(&url).exists() => {
@@ -26,11 +26,22 @@ pub(super) fn read(loader: &mut Loader<'_>, dir: &Path, value: &Value<'_>) -> Op
             folder => Origin::Folder(loader.locate_shared(dir, &folder, value)?),
         }
     };
+    if let (Origin::Git { url_or_path, .. }, Reading::Proposal { repositories, .. }) =
+        (&origin, loader.reading)
+        && !repositories.contains(url_or_path)
+    {
+        loader.unfetched = true;
+        return None;
+    }
     if !loader.workspaces.contains_key(&origin) {
         let tree = match &origin {
             Origin::Folder(place) => loader.shared(place, None, &|_| false),
             Origin::Git { url_or_path, rev } => {
-                let cache = Project::store_dir_of(loader.root).join("git");
+                let root = match loader.reading {
+                    Reading::Revision(revision) => &revision.working_root,
+                    Reading::Own | Reading::Proposal { .. } => loader.root,
+                };
+                let cache = Project::store_dir_of(root).join("git");
                 let tree = read_revision(url_or_path, rev, &cache, &mut loader.sources);
                 tree.map(|tree| without_private(&tree))
             }
@@ -45,7 +56,7 @@ pub(super) fn read(loader: &mut Loader<'_>, dir: &Path, value: &Value<'_>) -> Op
     }
 }
 
-fn git_origin(dir: &Path, table: &Table<'_>) -> Option<Origin> {
+fn git_origin(reading: Reading<'_>, dir: &Path, table: &Table<'_>) -> Option<Origin> {
     let needed = |key, fix| {
         let value = table.get(key);
         if value.is_none() {
@@ -57,6 +68,14 @@ fn git_origin(dir: &Path, table: &Table<'_>) -> Option<Origin> {
     let rev = needed("rev", "add the commit or tag to start from").and_then(|value| value.text());
     let git = git?;
     let written = git.text()?;
+    if let (Reading::Revision(revision), false) = (reading, is_remote(&written)) {
+        return match revision.repository(dir, &written, &rev?) {
+            Ok((place, rev)) => {
+                Some(Origin::Git { url_or_path: place.to_string_lossy().into(), rev })
+            }
+            Err(error) => git.report(error.to_string(), error.fix()),
+        };
+    }
     let url_or_path = if !is_remote(&written) {
         // Like a URL, a repository's path may lead anywhere: only what was committed is read.
         match dir.join(&written).canonicalize() {

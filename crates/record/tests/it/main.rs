@@ -1,3 +1,4 @@
+mod baseline;
 mod path;
 mod patterns;
 mod tree;

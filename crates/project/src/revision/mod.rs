@@ -1,0 +1,162 @@
+//! A project as it was at a git revision, and its working tree as a proposed change to that.
+
+mod answers;
+mod proposal;
+
+use std::{
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use proofmark_record::Baseline;
+use proofmark_repo::{Checkout, Error, without_dots};
+use tempfile::TempDir;
+
+pub use proposal::{Proposal, TaskChange};
+
+use crate::{
+    Choice, Problems, Project, Selection, Suite, config,
+    loader::Reading,
+    project::{STORE, locate, root_above, select_suite},
+};
+
+/// The revision's files lie in a private folder, which goes when this is dropped.
+pub struct Revision {
+    /// As the user named it.
+    pub name: String,
+    pub commit: String,
+    /// Stands for the top of the working tree.
+    export: PathBuf,
+    /// The project in the export.
+    root: PathBuf,
+    /// The folders of the submodules that could not be exported.
+    pub(crate) absent: Vec<PathBuf>,
+    /// In the working tree: its top, the project, and where the user is.
+    pub(crate) top: PathBuf,
+    pub(crate) working_root: PathBuf,
+    from: PathBuf,
+    _folder: TempDir,
+}
+
+impl Revision {
+    /// The project that `from` lies in, at the revision `name` of its repository.
+    pub fn export(from: &Path, name: &str) -> Result<Self, Problems> {
+        let (working_root, from) = locate(from)?;
+        let checkout = Checkout::above(&working_root).map_err(failed)?;
+        let commit = checkout.commit(name).map_err(|error| {
+            let remote = format!("origin/{name}");
+            match checkout.commit(&remote) {
+                Ok(_) => refuse(&error.to_string(), &format!("did you mean `{remote}`?")),
+                Err(_) => failed(error),
+            }
+        })?;
+        // The store holds the day's spending, and repositories that tasks start from and git runs in.
+        if checkout.tracks(&Project::store_dir_of(&working_root)).map_err(failed)? {
+            let cause = "git tracks the store, so a pull request could have prepared it";
+            return Err(Problems::one(STORE, None, cause, format!("git rm -r --cached {STORE}")));
+        }
+
+        let made = tempfile::Builder::new()
+            .prefix("proofmark-base-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .and_then(|folder| Ok((folder.path().canonicalize()?, folder)));
+        let (export, folder) =
+            made.map_err(|cause| failed(Error::Write { path: std::env::temp_dir(), cause }))?;
+        let top = checkout.top().to_owned();
+        let part = working_root.strip_prefix(&top).unwrap_or(&working_root);
+        let absent = checkout.export(&commit, part, &export).map_err(failed)?;
+
+        let root = moved(&working_root, &top, &export);
+        match root_above(&moved(&from, &top, &export)) {
+            Some(found) if found == root => {}
+            // Otherwise deleting one project's config would put the project above it to the gate.
+            Some(found) if found.starts_with(&root) => {
+                let file = moved(found, &export, &top).join(config::FILE);
+                return Err(Problems::one(file, None, "the file is missing", "restore it"));
+            }
+            _ => {
+                let cause = format!("`{name}` has no {}", part.join(config::FILE).display());
+                return Err(refuse(&cause, "merge the project first, or leave out --base"));
+            }
+        }
+        let name = name.to_owned();
+        Ok(Self { name, commit, export, root, absent, top, working_root, from, _folder: folder })
+    }
+
+    /// Makes the harness at a [`Project::harness_source`] ready to select, if the revision has it.
+    pub fn fetch_harness(&mut self, source: &str) -> Result<bool, Problems> {
+        let place = without_dots(&self.root.join(source));
+        let Ok(part) = place.strip_prefix(&self.export) else { return Ok(false) };
+        if !place.starts_with(&self.root) {
+            let export = |checkout: Checkout| checkout.export(&self.commit, part, &self.export);
+            let absent = Checkout::above(&self.top).and_then(export).map_err(failed)?;
+            self.absent.extend(absent);
+        }
+        Ok(matches!(source, "reference" | "noop") || place.is_dir())
+    }
+
+    /// As [`Project::select_suite`]. The selection's project has the revision's config and the
+    /// working tree's root, so its runs go to the working tree's store.
+    pub fn select_suite(
+        &self,
+        name: &str,
+        choice: &Choice,
+    ) -> Result<(Suite, Selection), Problems> {
+        let read = select_suite(&self.root, Reading::Revision(self), name, choice);
+        let (suite, mut selection) = read.map_err(|problems| self.label(problems))?;
+        selection.project.root = self.working_root.clone();
+        selection.project.export = Some(self.export.clone());
+        selection.commit = Some(self.commit.clone());
+        Ok((suite, selection))
+    }
+
+    pub fn baseline(&self, suite: &str) -> Result<Option<Baseline>, Problems> {
+        Suite::baseline(&self.root, suite).map_err(|problems| self.label(problems))
+    }
+
+    /// Names each file as git does, such as `main:proofmark.toml`.
+    fn label(&self, problems: Problems) -> Problems {
+        let labelled = problems.moved(&self.export, &self.top);
+        labelled.renamed(|file| format!("{}:{}", self.name, file.display()).into())
+    }
+
+    /// The repository and revision that a task in the exported folder `dir` means by a path and `rev`.
+    pub(crate) fn repository(
+        &self,
+        dir: &Path,
+        written: &str,
+        rev: &str,
+    ) -> Result<(PathBuf, String), Error> {
+        let exported = without_dots(&dir.join(written));
+        if exported.starts_with(&self.export) && exported.join("objects").is_dir() {
+            return Ok((exported, rev.to_owned()));
+        }
+        let place = without_dots(&moved(dir, &self.export, &self.top).join(written));
+        let is_commit = rev.len() == 40 && rev.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if place == self.top || place == self.top.join(".git") {
+            // In the working tree, HEAD is the pull request.
+            let (start, steps) = rev.split_at(rev.find(['~', '^', ':']).unwrap_or(rev.len()));
+            let start = if matches!(start, "HEAD" | "@") { &self.commit } else { start };
+            Ok((place, format!("{start}{steps}")))
+        } else if !is_commit && Checkout::above(&self.top)?.tracks(&place)? {
+            Err(Error::Unpinned(rev.to_owned()))
+        } else {
+            Ok((place.canonicalize().unwrap_or(place), rev.to_owned()))
+        }
+    }
+}
+
+fn refuse(cause: &str, fix: &str) -> Problems {
+    Problems::one("--base", None, cause, fix)
+}
+
+fn failed(error: Error) -> Problems {
+    refuse(&error.to_string(), error.fix())
+}
+
+/// `path` with its start `from` replaced by `to`, if it starts so.
+fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    path.strip_prefix(from).map_or_else(|_| path.into(), |rest| to.iter().chain(rest).collect())
+}
