@@ -27,8 +27,8 @@ pub struct Plan {
 /// Two blobs, so that tasks which share a workspace store its listing once.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StoredTask {
-    workspace: Hash,
-    rest: Hash,
+    pub(crate) workspace: Hash,
+    pub(crate) rest: Hash,
     /// Relative to the project, if it is inside.
     pub dir: PathBuf,
     pub hash: Hash,
@@ -39,7 +39,7 @@ pub struct StoredTask {
 impl Plan {
     /// Stores the selection and every file of it, and returns the plan with its hash.
     pub async fn store(selection: &Selection, store: &Store) -> Result<(Self, Hash), Error> {
-        let Selection { project, tasks, harness, sources } = selection;
+        let Selection { project, tasks, harness, sources, commit } = selection;
         let environments = used_environments(selection);
         let harness = match harness.kind {
             HarnessKind::Command { .. } => harness.clone(),
@@ -97,7 +97,7 @@ impl Plan {
             .into_iter()
             .map(|(alias, model)| (alias, Model { base_url: None, ..model }))
             .collect();
-        let git_revision = proofmark_repo::head_revision(&project.root);
+        let git_revision = commit.clone();
         let plan = Self {
             tasks: stored,
             harness: harness.clone(),
@@ -147,7 +147,7 @@ impl Plan {
             git_revision: self.git_revision.clone(),
             model: model.clone(),
             sandbox: sandbox.to_owned(),
-            proofmark_version: env!("CARGO_PKG_VERSION").to_owned(),
+            proofmark_version: crate::subject::BUILD.to_owned(),
         };
         self.tasks.iter().map(|(id, task)| (id.clone(), provenance(task))).collect()
     }
@@ -185,6 +185,6 @@ fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("resolved settings serialise to JSON")
 }
 
-async fn read<T: DeserializeOwned>(hash: Hash, store: &Store) -> io::Result<T> {
+pub async fn read<T: DeserializeOwned>(hash: Hash, store: &Store) -> io::Result<T> {
     Ok(serde_json::from_slice(&store.fetch(&[hash]).await?[&hash])?)
 }

@@ -52,10 +52,7 @@ impl Workshop {
         let outside = task_dirs
             .map(|dir| project.root.join(dir))
             .filter(|dir| !dir.starts_with(&project.root));
-        let hide = [project.root.clone(), project.store_dir(), project.root.join("tasks")]
-            .into_iter()
-            .chain(outside)
-            .collect();
+        let hide = project.private_dirs().into_iter().chain(outside).collect();
         let provider = match backend {
             Backend::Native => {
                 Provider::native(NativeOptions { hide, ..NativeOptions::default() }).await?
