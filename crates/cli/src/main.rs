@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    commands::{doctor, init, list, run, show, store, task},
+    commands::{baseline, doctor, gate, init, list, run, show, store, task, transfer},
     context::Context,
     outcome::{Answer, Failure},
 };
@@ -47,9 +47,18 @@ enum Command {
     List(list::Args),
     /// Show a run, or a trial's transcript, diff and test results
     Show(show::Args),
+    /// Measure a suite, for gates to compare with
+    #[command(subcommand)]
+    Baseline(baseline::Command),
+    /// Decide whether the harness or the model got worse
+    Gate(gate::Args),
     /// Write, check and import tasks
     #[command(subcommand)]
     Task(task::Command),
+    /// Write runs to one file, without hidden tests or solutions
+    Pack(transfer::PackArgs),
+    /// Add the runs in packs to the store
+    Merge(transfer::MergeArgs),
     /// Check the store's hash chains
     #[command(subcommand)]
     Audit(store::Audit),
@@ -69,7 +78,11 @@ impl Command {
             Self::Regrade(args) => run::regrade(args, context).await,
             Self::List(args) => list::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
+            Self::Baseline(command) => baseline::run(command, context).await,
+            Self::Gate(args) => gate::run(args, context).await,
             Self::Task(command) => task::run(command, context).await,
+            Self::Pack(args) => transfer::pack(args, context).await,
+            Self::Merge(args) => transfer::merge(args, context).await,
             Self::Audit(command) => store::audit(command, context).await,
             Self::Delete(args) => store::delete(args, context).await,
             Self::Gc => store::gc(context).await,

@@ -1,0 +1,138 @@
+//! What one gate compares with what, read before anything is run.
+
+use std::path::PathBuf;
+
+use proofmark_project::{
+    Choice, HARNESS, Problems, Project, Revision, Selection, Suite, TaskChange, Thresholds,
+};
+use proofmark_record::{Baseline, TaskId};
+use proofmark_scrub::Scrubber;
+
+use crate::{Edit, Error, candidate, edits};
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// A folder in the project.
+    pub from: PathBuf,
+    pub suite: String,
+    /// The candidate's folder, which may lie anywhere, or `noop`. By default the project's.
+    pub harness: Option<String>,
+    /// An alias to use in place of the candidate's own.
+    pub model: Option<String>,
+    /// The git revision that says all but what is under test.
+    pub base: Option<String>,
+    /// Run trials even if nothing under test changed.
+    pub force: bool,
+}
+
+pub struct Case {
+    pub thresholds: Thresholds,
+    /// The tasks to gate on, and the harness and models under test.
+    pub candidate: Selection,
+    pub(crate) suite: String,
+    pub(crate) baseline: Option<Baseline>,
+    pub(crate) force: bool,
+    pub(crate) base: Option<Base>,
+}
+
+/// A base revision, and how the working tree differs from it.
+pub(crate) struct Base {
+    pub revision: Revision,
+    pub selection: Selection,
+    pub edits: Vec<Edit>,
+    pub tasks: Vec<(TaskId, TaskChange)>,
+    /// The environments that the working tree adds or changes.
+    pub environments: Vec<String>,
+    /// Of the working tree's suite file and baseline.
+    pub problems: Problems,
+    /// The copies of answers that were taken out of the candidate.
+    pub withheld: Vec<String>,
+}
+
+impl Request {
+    pub(crate) fn choice(&self) -> Choice {
+        Choice { harness: self.harness.clone(), model: self.model.clone(), ..Choice::default() }
+    }
+}
+
+impl Case {
+    /// Runs nothing, and reaches no address that only the working tree names if there is a base.
+    pub fn read(request: &Request) -> Result<Self, Error> {
+        let (suite, candidate, baseline, base) = match &request.base {
+            Some(name) => against(name, request)?,
+            None => {
+                let (suite, candidate) =
+                    Project::select_suite(&request.from, &request.suite, &request.choice())?;
+                let baseline = Suite::baseline(&candidate.project.root, &suite.name)?;
+                (suite, candidate, baseline, None)
+            }
+        };
+        let Suite { name, thresholds, .. } = suite;
+        Ok(Self { thresholds, candidate, suite: name, baseline, force: request.force, base })
+    }
+
+    /// Knows the keys that this gate uses.
+    pub fn scrubber(&self) -> Scrubber {
+        proofmark_runner::scrubber(&self.candidate.project.config)
+    }
+}
+
+fn against(
+    name: &str,
+    request: &Request,
+) -> Result<(Suite, Selection, Option<Baseline>, Option<Base>), Error> {
+    let mut revision = Revision::export(&request.from, name)?;
+    let baseline = revision.baseline(Suite::name_in(&request.suite))?;
+    let (suite, selection) = select_base(&mut revision, baseline.as_ref(), request)?;
+    let config = &selection.project.config;
+
+    let proposal = revision.proposal(config, &suite, &request.choice())?;
+    let edits = edits::list(config, &suite, &proposal);
+    let edited =
+        |name: &&String| proposal.config.environments.get(*name) != config.environments.get(*name);
+    let environments = proposal.config.environments.keys().filter(edited).cloned().collect();
+
+    let mut candidate =
+        Selection { harness: proposal.harness, commit: proposal.commit, ..selection.clone() };
+    candidate.sources.merge(proposal.sources);
+    candidate::admit(&mut candidate, &proposal.config, &selection, request.model.as_deref())?;
+    let withheld = revision.withhold_answers(&selection, &mut candidate)?;
+
+    let (tasks, problems) = (proposal.tasks, proposal.problems);
+    let base = Base { revision, selection, edits, tasks, environments, problems, withheld };
+    Ok((suite, candidate, baseline, Some(base)))
+}
+
+/// `--harness` and `--model` choose the candidate, so where one is given, the base takes what the
+/// baseline was measured with.
+fn select_base(
+    revision: &mut Revision,
+    baseline: Option<&Baseline>,
+    request: &Request,
+) -> Result<(Suite, Selection), Problems> {
+    let mut harness = None;
+    if let Some(written) = &request.harness {
+        let named = Project::harness_source(&request.from, Some(written))?;
+        let named = named.filter(|source| !matches!(source.as_str(), "noop" | "reference"));
+        for source in baseline.and_then(|baseline| baseline.source.clone()).into_iter().chain(named)
+        {
+            if source == HARNESS || revision.fetch_harness(&source)? {
+                harness = Some(source).filter(|source| source != HARNESS);
+                break;
+            }
+        }
+    }
+    let select = |model| {
+        revision.select_suite(
+            &request.suite,
+            &Choice { harness: harness.clone(), model, ..Choice::default() },
+        )
+    };
+    let Some(chosen) = &request.model else { return select(None) };
+    let measured = baseline.and_then(|baseline| baseline.subject.models.first());
+    match measured.map(|model| select(Some(model.alias.clone()))) {
+        Some(Ok(selected)) => Ok(selected),
+        // A harness that is only ever run with --model need not name an alias that exists.
+        _ => select(None).or_else(|problems| select(Some(chosen.clone())).map_err(|_| problems)),
+    }
+}

@@ -1,0 +1,28 @@
+//! Writes baselines, and decides whether a change made an agent worse.
+//!
+//! [`Case::read`] settles what is compared with what, and [`Case::decide`] runs the trials that
+//! `proofmark-stats` asks for. No statistics live here.
+
+mod candidate;
+mod case;
+mod checks;
+mod decide;
+mod edits;
+mod error;
+mod explain;
+mod markdown;
+mod report;
+mod runs;
+mod sample;
+mod standing;
+mod update;
+
+pub use case::{Case, Request};
+pub use error::Error;
+pub use markdown::error_markdown;
+pub use report::{Decision, Edit, Interval, Remark, Report, Score, TaskCheck, TaskResult};
+pub use runs::Control;
+pub use update::{Moved, Update, UpdateStatus, Updated, update_baseline};
+
+/// Of a baseline, unless the user says otherwise.
+const DEFAULT_REPEATS: u32 = 5;

@@ -1,0 +1,218 @@
+//! Drives one command's runs, one after another, under one spending cap.
+
+use std::sync::Arc;
+
+use proofmark_project::Selection;
+use proofmark_record::{Outcome, RunId, Spend, Stop, TaskId, Trial, Usd, Verdict};
+use proofmark_runner::{Backend, Error, Options, Progress, RunRecord, Runner};
+use proofmark_stats::gate::{Gate, Harness, Score, Step};
+use tokio_util::sync::CancellationToken;
+
+use crate::sample::Sample;
+
+/// How often a trial is tried before it is given up as unscored.
+const TRIES: usize = 3;
+
+/// How trials are run, watched and stopped.
+#[derive(Clone)]
+pub struct Control {
+    pub jobs: Option<usize>,
+    pub sandbox: Backend,
+    /// For all trials together, in place of the configured cap.
+    pub budget: Option<Usd>,
+    pub progress: Progress,
+    /// Is told of each stage, in our own words.
+    pub announce: Arc<dyn Fn(&str) + Send + Sync>,
+    pub cancel: CancellationToken,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Candidate,
+    /// The base harness, where the baseline cannot be used.
+    Base,
+    /// The base harness, where the candidate regressed.
+    Control,
+}
+
+/// Why no more trials are run.
+#[derive(Debug, Clone)]
+pub(crate) enum Cut {
+    Interrupted,
+    Cap(Usd),
+    Halted(Stop),
+}
+
+pub(crate) struct Runs<'a> {
+    suite: &'a str,
+    control: &'a Control,
+    pub cap: Option<Usd>,
+    closed: Vec<(Role, RunRecord)>,
+    pub cut: Option<Cut>,
+}
+
+impl<'a> Runs<'a> {
+    pub fn new(suite: &'a str, control: &'a Control, cap: Option<Usd>) -> Self {
+        Self { suite, control, cap: control.budget.or(cap), closed: Vec::new(), cut: None }
+    }
+
+    pub fn id(&self, role: Role) -> Option<RunId> {
+        self.records(role).next().map(|record| record.run.id.clone())
+    }
+
+    pub fn trials(&self, role: Role) -> impl Iterator<Item = &Trial> {
+        self.records(role).flat_map(|record| &record.trials)
+    }
+
+    pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {
+        self.closed.iter().flat_map(|(_, record)| &record.trials)
+    }
+
+    pub fn spend(&self) -> Spend {
+        self.all_trials().map(|trial| trial.spend).sum()
+    }
+
+    fn records(&self, role: Role) -> impl Iterator<Item = &RunRecord> {
+        self.closed.iter().filter(move |(own, _)| *own == role).map(|(_, record)| record)
+    }
+
+    /// Runs each task until it has `repeats` trials that are evidence, or has had its tries.
+    pub async fn sample(
+        &mut self,
+        role: Role,
+        selection: Selection,
+        repeats: u32,
+    ) -> Result<(), Error> {
+        let tasks: Vec<_> = selection.tasks.iter().map(|task| task.id.clone()).collect();
+        let Some(mut runner) = self.open(role, selection, repeats).await? else { return Ok(()) };
+        let driven = async {
+            let mut places: Vec<_> = (0..runner.trials().len()).collect();
+            for tries in 1.. {
+                self.drive(&mut runner, &places).await?;
+                let sample = Sample::of(runner.trials());
+                let lacking =
+                    |task: &TaskId| (task.clone(), repeats - sample.trials(task).len() as u32);
+                let wanted: Vec<_> =
+                    tasks.iter().map(lacking).filter(|&(_, more)| more > 0).collect();
+                if wanted.is_empty() || tries == TRIES || self.cut.is_some() {
+                    break;
+                }
+                places = runner.add(&wanted).await?;
+            }
+            Ok(())
+        };
+        let driven = driven.await;
+        self.close(role, runner).await.and(driven)
+    }
+
+    /// Runs what `gate` asks for until it has its answer. Its tasks are `candidate`'s.
+    pub async fn follow(
+        &mut self,
+        gate: &mut Gate,
+        candidate: &Selection,
+        base: Option<&Selection>,
+    ) -> Result<(), Error> {
+        while let (None, Step::Run(round)) = (&self.cut, gate.step()) {
+            let (role, selection) = match (round.harness, base) {
+                (Harness::Base, Some(base)) => {
+                    (self.control.announce)("Results fell: running the base harness as a control");
+                    (Role::Control, Selection { tasks: candidate.tasks.clone(), ..base.clone() })
+                }
+                _ => (Role::Candidate, candidate.clone()),
+            };
+            let Some(mut runner) = self.open(role, selection, 0).await? else { break };
+            let driven = self.rounds(gate, round.harness, candidate, &mut runner).await;
+            self.close(role, runner).await.and(driven)?;
+        }
+        Ok(())
+    }
+
+    async fn rounds(
+        &mut self,
+        gate: &mut Gate,
+        harness: Harness,
+        candidate: &Selection,
+        runner: &mut Runner,
+    ) -> Result<(), Error> {
+        while let (None, Step::Run(round)) = (&self.cut, gate.step())
+            && round.harness == harness
+        {
+            let wanted = round
+                .trials
+                .iter()
+                .map(|&(task, more)| (candidate.tasks[task].id.clone(), more as u32));
+            let places = runner.add(&wanted.collect::<Vec<_>>()).await?;
+            self.drive(runner, &places).await?;
+            let mut cut_task = None;
+            for (task, place) in round.tasks().zip(places) {
+                let trial = &runner.trials()[place];
+                // Failures often end sooner, so what finished behind a trial that was cut off is no fair sample.
+                if self.cut.is_some() && !trial.is_scored() {
+                    cut_task = Some(task);
+                }
+                if cut_task != Some(task) {
+                    gate.record(harness, task, score(trial));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if it was interrupted.
+    async fn open(
+        &mut self,
+        role: Role,
+        selection: Selection,
+        repeats: u32,
+    ) -> Result<Option<Runner>, Error> {
+        let Control { jobs, sandbox, progress, cancel, .. } = self.control.clone();
+        let target = match role {
+            Role::Candidate => self.suite.to_owned(),
+            Role::Base => format!("{} (base)", self.suite),
+            Role::Control => format!("{} (control)", self.suite),
+        };
+        let left =
+            |cap: Usd| Usd::from_nanos((cap.nanos() - self.spend().charged().nanos()).max(0));
+        let options = Options {
+            targets: vec![target],
+            repeats,
+            jobs,
+            sandbox,
+            run_budget: self.cap.map(left),
+        };
+        let created =
+            cancel.run_until_cancelled(Runner::create(selection, options, progress)).await;
+        if created.is_none() {
+            self.cut = Some(Cut::Interrupted);
+        }
+        created.transpose()
+    }
+
+    async fn drive(&mut self, runner: &mut Runner, places: &[usize]) -> Result<(), Error> {
+        runner.drive(places, &self.control.cancel).await?;
+        let spent = || {
+            self.spend().charged() + runner.trials().iter().map(|trial| trial.spend.charged()).sum()
+        };
+        self.cut = match (runner.halted(), self.cap) {
+            (Some(stop), Some(cap)) if stop.outcome == Outcome::CappedBudget && spent() >= cap => {
+                Some(Cut::Cap(cap))
+            }
+            (Some(stop), _) => Some(Cut::Halted(stop.clone())),
+            (None, _) => self.control.cancel.is_cancelled().then_some(Cut::Interrupted),
+        };
+        Ok(())
+    }
+
+    async fn close(&mut self, role: Role, runner: Runner) -> Result<(), Error> {
+        self.closed.push((role, runner.close().await?));
+        Ok(())
+    }
+}
+
+fn score(trial: &Trial) -> Score {
+    match trial.verdict {
+        _ if !trial.is_evidence() => Score::Unscored,
+        Verdict::Pass => Score::Pass,
+        _ => Score::Fail,
+    }
+}
