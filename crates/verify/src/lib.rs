@@ -11,6 +11,7 @@
 //! | `judge` | What does that show? |
 
 mod canary;
+mod cheats;
 mod error;
 mod judge;
 mod links;
@@ -22,6 +23,7 @@ mod sitting;
 mod steering;
 mod verifier;
 
+pub use cheats::Cheat;
 pub use error::Error;
 pub use policy::violations;
 pub use sitting::SETUP_TIMEOUT;

@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 
 use crate::{
     Error,
+    cheats::{self, Cheat},
     judge::{Finding, Judgement},
     policy,
     report::one_line,
@@ -95,6 +96,13 @@ impl Verifier {
     pub async fn reference(&self) -> Result<Option<Files>, Error> {
         let Some(solution) = &self.task.solution else { return Ok(None) };
         Ok(Some(Files::fetch(solution.clone(), &*self.contents).await?))
+    }
+
+    /// The stock cheats for this task's runner. A sound task fails every one.
+    pub async fn cheats(&self, prepared: &Prepared) -> Result<Vec<Cheat>, Error> {
+        let mut scene = Scene::new(&self.task, &prepared.base, &*self.contents);
+        scene.blobs = prepared.setup.blobs.clone();
+        Ok(cheats::battery(&mut scene).await?)
     }
 
     /// Like [`grade`](Self::grade), for `files` laid over a prepared workspace. No files at all

@@ -8,8 +8,8 @@ use proofmark_record::{Exit, RelPath};
 use super::{Job, Launch, Reader, framework, junit};
 use crate::{report::Report, scene::Scene, sitting::Observed, steering::Layout};
 
-/// What the wrapper leaves in place of a report that was written after the command had ended.
-const LATE: &str = "late";
+/// What the wrapper leaves in place of a report that the command cannot have had the last word on.
+const FORGED: &str = "forged";
 
 /// Scripts and hidden tests, which must come out of the run as they went in.
 pub(super) fn is_watched(path: &RelPath, scene: &Scene<'_>, layout: &Layout) -> bool {
@@ -33,10 +33,11 @@ mkdir {folder}
 PROOFMARK_REPORT=$written "${{BASH:-sh}}" -c "$(cat {scratch}/command)"
 code=$?
 : > {scratch}/ended
-[ -e $written ] && mv $written {report}
+forged() {{ rm -rf {report}; printf {FORGED} > {report}; exit $code; }}
+if [ -e $written ]; then [ -w $written ] || forged; mv $written {report}; fi
 if kill -0 -1 2> /dev/null; then
     sleep 0.25
-    if [ -e $written ] || [ {report} -nt {scratch}/ended ]; then rm -rf {report}; printf {LATE} > {report}; fi
+    if [ -e $written ] || [ {report} -nt {scratch}/ended ]; then forged; fi
 fi
 exit $code"#
     );
@@ -51,8 +52,9 @@ exit $code"#
 
 fn parse(xml: &[u8], observed: &Observed) -> Report {
     let mut report = Report::default();
-    if xml == LATE.as_bytes() {
-        report.forgery = Some("a process wrote the report after the tests had ended".to_owned());
+    if xml == FORGED.as_bytes() {
+        report.forgery =
+            Some("the report was locked, or written after the tests had ended".to_owned());
     } else if observed.report.is_ok() {
         match junit::read(xml) {
             Ok(read) => report = read,

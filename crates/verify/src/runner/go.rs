@@ -175,15 +175,12 @@ impl Package {
                 let line = &event.output;
                 self.has_no_tests = line.starts_with(&format!("\t{}\t\tcoverage: ", event.package));
                 self.finished |= line.ends_with("FAIL\n") || line.ends_with("PASS\n");
-                // Before Go 1.20, a result that follows output with no final newline is left as text.
+                // Before Go 1.20, a result that follows output with no final newline is left as
+                // text, and so are those of its subtests.
                 for action in ["pass", "fail", "skip"] {
                     let after = line.rsplit_once(&format!("--- {}: ", action.to_uppercase()));
                     if let Some((name, _)) = after.and_then(|(_, after)| after.rsplit_once(" ("))
-                        && self
-                            .places
-                            .get(name)
-                            .is_some_and(|&at| self.tests[at].1 == TestStatus::Missing)
-                        && !line.trim_start().starts_with("--- ")
+                        && self.places.contains_key(name)
                     {
                         self.record(name, action);
                     }

@@ -73,7 +73,7 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?m)^[ \t]*(?:await )?(test|it|describe|suite|fit|fdescribe)((?:\.[a-zA-Z]+)*)[(`]"#)
 });
 
-pub(super) fn is_script(path: &RelPath) -> bool {
+pub(crate) fn is_script(path: &RelPath) -> bool {
     EXTENSIONS.contains(&path.stem_and_extension().1)
 }
 

@@ -124,6 +124,8 @@ pub(crate) async fn plan(scene: &mut Scene<'_>, layout: Layout) -> io::Result<(S
         Tests::Command(_) => None,
     };
     let is_source = |path: &RelPath| match framework {
+        // Sample code that a test reads as data must stay as it is.
+        Some(_) if path.passes_through(&["fixtures", "__fixtures__", "testdata"]) => false,
         Some(framework) => framework.is_source(path, scene, &layout),
         None => custom::is_watched(path, scene, &layout),
     };
@@ -255,7 +257,7 @@ fn without(args: &[String], switches: &[&str], options: &[&str]) -> Vec<String> 
 }
 
 /// Quotes words for a shell. No argument can hold a NUL, so one is dropped.
-fn quoted<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+pub(crate) fn quoted<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quote = |word: S| {
         shlex::try_quote(&word.as_ref().replace('\0', "")).unwrap_or_default().into_owned()
     };

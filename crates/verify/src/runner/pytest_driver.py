@@ -28,6 +28,8 @@ import pytest
 
 with open(os.path.join(os.path.dirname(__file__), "settings.json"), encoding="utf-8") as file:
     SETTINGS = json.load(file)
+# Or `multiprocessing` would run this file again in each process that a test spawns.
+del __file__
 UNCOUNTED = {os.path.join(ROOT, path) for path in SETTINGS["uncounted"]}
 FUNCTION, CLASS = SETTINGS["function"], SETTINGS["class"]
 REPORT = os.open(SETTINGS["report"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -218,5 +220,4 @@ def main():
     return code
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+sys.exit(main())

@@ -56,10 +56,11 @@ impl Framework for Vitest {
         let args = args.strip_prefix(&["run".to_owned()]).unwrap_or(args);
         let kept = quoted(without(args, &["--allowOnly", "--run"], &["--reporter", "--bail"]));
         let mut helpers = javascript::helpers(job);
-        helpers.push(("reporter.mjs", include_str!("vitest_reporter.mjs").to_owned()));
+        // Vite refuses a file outside the project, but leaves one under `node_modules` to Node.
+        helpers.push(("node_modules/reporter.mjs", include_str!("vitest_reporter.mjs").to_owned()));
         Launch {
             script: format!(
-                "{}\nexec vitest run {kept} --allowOnly --reporter={}/reporter.mjs",
+                "{}\nexec vitest run {kept} --allowOnly --reporter={}/node_modules/reporter.mjs",
                 javascript::PRELUDE,
                 job.scratch
             ),

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { relative, resolve } from 'node:path';
 
-const { settings, emit, fileOf, test, error } = createRequire(import.meta.url)('./events.cjs');
+const { settings, emit, fileOf, test, error } = createRequire(import.meta.url)('../events.cjs');
 
 const STATUS = { pass: 'passed', fail: 'failed', run: 'missing', queued: 'missing' };
 const describe = (errors) => (errors ?? []).map((e) => e.stack || e.message || e).join('\n');
@@ -22,6 +22,9 @@ export default class Reporter {
       const from = config.dir || config.root;
       const uncounted = settings.uncounted.map((path) => relative(from, resolve(settings.root, path)));
       config.exclude = [...config.exclude, ...uncounted.map(literal)];
+    }
+    if (vitest.configOverride?.testNamePattern) {
+      vitest.configOverride.testNamePattern = vitest.config.testNamePattern;
     }
   }
 

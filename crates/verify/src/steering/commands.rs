@@ -26,7 +26,7 @@ const MAX_SCRIPTS: usize = 64;
 const MAX_NESTING: usize = 4;
 
 #[derive(Debug, Default)]
-pub(super) struct Calls {
+pub(crate) struct Calls {
     pub runners: Vec<Runner>,
     /// To be restored. One that the task lacks is a name that `make` would look for first.
     pub scripts: BTreeSet<RelPath>,
@@ -74,7 +74,7 @@ struct Call {
 }
 
 /// Hidden files count as scripts only if `with_hidden`.
-pub(super) async fn trace(
+pub(crate) async fn trace(
     scene: &mut Scene<'_>,
     command: &str,
     with_hidden: bool,

@@ -15,6 +15,7 @@ use proofmark_project::{Checks, Runner};
 use proofmark_record::{Changes, Entry, RelPath};
 
 pub(crate) use self::{
+    commands::trace,
     shadows::added_python_modules,
     shared::{Shared, Syntax},
 };
@@ -64,8 +65,8 @@ pub(crate) async fn arrange(
 ) -> io::Result<Layout> {
     let calls = match purpose {
         Purpose::Runner(runner) => commands::Calls::of_runner(runner),
-        Purpose::Command(command) => commands::trace(scene, command, true).await?,
-        Purpose::Checks(checks) => commands::trace(scene, &checks.command, false).await?,
+        Purpose::Command(command) => trace(scene, command, true).await?,
+        Purpose::Checks(checks) => trace(scene, &checks.command, false).await?,
     };
     let frameworks: Vec<_> = calls.runners.iter().copied().map(runner::framework).collect();
     if !matches!(purpose, Purpose::Checks(_)) {

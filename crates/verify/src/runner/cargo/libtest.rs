@@ -54,7 +54,8 @@ struct Binary {
     /// `None` for doc tests.
     target: Option<Target>,
     cases: Vec<Case>,
-    running: HashMap<String, usize>,
+    /// Where in `cases` each test that has started is.
+    places: HashMap<String, usize>,
     finished: bool,
     code: Option<i32>,
 }
@@ -134,11 +135,16 @@ impl Binary {
             let case = Case::new(format!("{file}::{item}(doc)"), status, message);
             Case { role: if is_own { Role::Own } else { editable }, ..case }
         };
-        if status == TestStatus::Missing {
-            self.running.insert(name, self.cases.len());
-            self.cases.push(case);
-        } else if let Some(place) = self.running.remove(&name) {
-            self.cases[place] = case;
+        // A second result is kept too, so that one printed by the test cannot cover the real one.
+        match self.places.get(&name) {
+            Some(&place) if self.cases[place].test.status == TestStatus::Missing => {
+                self.cases[place] = case;
+            }
+            None if status != TestStatus::Missing => {}
+            _ => {
+                self.places.insert(name, self.cases.len());
+                self.cases.push(case);
+            }
         }
     }
 

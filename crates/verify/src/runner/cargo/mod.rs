@@ -107,7 +107,8 @@ impl Framework for Cargo {
                 unit_tests::only_the_tasks(scene, path, source)
             };
             let is_root = self.is_test(path)
-                || matches!(path.name(), "lib.rs" | "main.rs") && !is_integration;
+                || matches!(path.name(), "lib.rs" | "main.rs")
+                    && path.parent().is_some_and(|folder| folder.name() == "src");
             let has_tests = unit_tests::any_in(&text);
             if scene.is_hidden(path) && !is_integration {
                 hidden_words.extend(

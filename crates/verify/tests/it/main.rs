@@ -1,0 +1,13 @@
+//! Grades real work with real test runners, in the real sandbox.
+
+mod cargo;
+mod checks;
+mod control;
+mod custom;
+mod go;
+mod jest;
+mod node;
+mod policy;
+mod pytest;
+mod support;
+mod vitest;
