@@ -49,8 +49,10 @@ impl Journal {
             matches!(event, Event::Started { .. } | Event::Stopped(_) | Event::Finished { .. })
         });
         let charged = events.iter().map(Event::spend).sum::<Spend>().charged();
-        self.log
-            .append(Step { events, blobs, charged, trial: milestone.then(|| self.trial.clone()) })
-            .await
+        let of_solution = self.trial.provenance.harness_kind == "reference";
+        let outline = |(place, event): (usize, &Event)| Some((place, event.outline(of_solution)?));
+        let outlines = events.iter().enumerate().filter_map(outline).collect();
+        let trial = milestone.then(|| self.trial.clone());
+        self.log.append(Step { events, outlines, blobs, charged, trial }).await
     }
 }

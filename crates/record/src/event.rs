@@ -189,4 +189,30 @@ impl Event {
             _ => Spend::default(),
         }
     }
+
+    /// This event less the text that may quote a hidden test or the solution, if it has any.
+    /// `of_solution` says that the trial's work is the solution, which its checks may then quote.
+    pub fn outline(&self, of_solution: bool) -> Option<Self> {
+        const WITHHELD: &str =
+            "[withheld from the pack: it may quote the hidden tests or the solution]";
+        let silent = |run: &CommandRun| {
+            let output = if run.output.is_empty() { "" } else { WITHHELD }.to_owned();
+            CommandRun { output, command: run.command.clone(), stats: run.stats }
+        };
+        let outline = match self {
+            Self::Graded(grade) => {
+                let mut grade = grade.clone();
+                grade.run = grade.run.as_ref().map(silent);
+                for message in grade.tests.iter_mut().filter_map(|test| test.message.as_mut()) {
+                    *message = WITHHELD.to_owned();
+                }
+                Self::Graded(grade)
+            }
+            Self::Command { purpose: purpose @ Purpose::IndependentCheck, run } if of_solution => {
+                Self::Command { purpose: *purpose, run: silent(run) }
+            }
+            _ => return None,
+        };
+        (outline != *self).then_some(outline)
+    }
 }

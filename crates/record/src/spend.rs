@@ -122,12 +122,12 @@ impl Spend {
 
 impl AddAssign for Spend {
     fn add_assign(&mut self, other: Self) {
-        self.calls += other.calls;
+        self.calls = self.calls.saturating_add(other.calls);
         self.usage += other.usage;
         self.estimated_tokens = self.estimated_tokens.saturating_add(other.estimated_tokens);
         self.known_cost = self.known_cost + other.known_cost;
         self.estimated_cost = self.estimated_cost + other.estimated_cost;
-        self.unpriced_calls += other.unpriced_calls;
+        self.unpriced_calls = self.unpriced_calls.saturating_add(other.unpriced_calls);
     }
 }
 

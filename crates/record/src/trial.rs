@@ -119,7 +119,7 @@ pub struct Durations {
 
 impl Durations {
     pub fn total_ms(&self) -> u64 {
-        self.start_ms + self.harness_ms + self.verify_ms
+        self.start_ms.saturating_add(self.harness_ms).saturating_add(self.verify_ms)
     }
 }
 

@@ -5,13 +5,14 @@
 mod fixtures;
 
 use std::{
-    path::PathBuf,
+    fs::File,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use proofmark_record::{Blobs, Contents, Hash, Trial, Verdict};
+use proofmark_record::{Blobs, Contents, Hash, RunId, Trial, Verdict};
 use proofmark_scrub::Scrubber;
-use proofmark_store::{Step, Store};
+use proofmark_store::{Pack, PackOptions, Step, Store};
 
 use crate::fixtures::*;
 
@@ -61,10 +62,31 @@ async fn throughput(store: &Store) {
     println!("{:<46} {rate:.0} events a second", "200 writers, blobs in every fourth step");
 }
 
+/// Each trial has ten events, one of them with an outline, and two files.
+async fn transfer(parent: &Path, count: usize) {
+    let dir = tempfile::tempdir_in(parent).unwrap();
+    let (there, here) = (open(&dir.path().join("a")).await, open(&dir.path().join("b")).await);
+    for trial in add_run(&there, "r", count, &Blobs::new()).await {
+        let mut step = step(&trial, 0, true);
+        step.events = step.events.iter().cycle().take(9).cloned().collect();
+        step.events.push(say(trial.id.as_str()));
+        step.outlines.insert(9, say("outline"));
+        step.trial = Some(finished(&trial, Verdict::Pass));
+        there.log(&trial.id).await.unwrap().append(step).await.unwrap();
+    }
+    let (path, runs) = (dir.path().join("pack"), [RunId::new("r")]);
+    let options = PackOptions { only: Some(Default::default()), ..PackOptions::default() };
+    let file = File::create(&path).unwrap();
+    timed(&format!("pack {count} trials"), there.pack(&runs, &options, file)).await.unwrap();
+    for what in ["  verify and merge them", "  the same again"] {
+        timed(what, async { here.merge(vec![Pack::verify(&path)?]).await }).await.unwrap();
+    }
+}
+
 #[tokio::main]
 async fn main() {
     let parent = std::env::args_os().nth(1).map_or_else(std::env::temp_dir, PathBuf::from);
-    let dir = tempfile::tempdir_in(parent).unwrap();
+    let dir = tempfile::tempdir_in(&parent).unwrap();
     let scrubber = Scrubber::new([("KEY".to_owned(), format!("sk-{}", Hash::of(b"key")))]);
     timed("create", Store::open(dir.path(), scrubber.clone())).await.unwrap().close().await;
     let store = timed("open", Store::open(dir.path(), scrubber)).await.unwrap();
@@ -104,4 +126,7 @@ async fn main() {
     println!("  of {} trials, {} events and {} blobs", audit.trials, audit.events, audit.blobs);
     timed("gc", store.gc()).await.unwrap();
     timed("close", store.close()).await;
+    for count in [2_500, 10_000] {
+        transfer(&parent, count).await;
+    }
 }

@@ -1,4 +1,5 @@
 //! Contents by hash: each has a row, which holds a small one and stands for the file of a large one.
+//! The row of a withheld blob has a hash and no more, until its content is stored.
 
 use std::{collections::HashSet, io::Write};
 
@@ -28,20 +29,47 @@ const PIECE: u64 = 4 << 20;
 
 const FILES_AT_ONCE: usize = 8;
 
+const UNLESS_HELD: &str = "ON CONFLICT (hash) DO UPDATE SET size = excluded.size, data = excluded.data WHERE blobs.size IS NULL";
+
 pub(crate) fn path(hash: Hash) -> Path {
     let name = hash.to_string();
     Path::from_iter([PREFIX, &name[..2], &name])
 }
 
-/// Those of `hashes` that have no row, in the same order.
+/// Those of `hashes` whose content the store does not hold, in the same order.
 pub(crate) async fn missing(connection: &mut AnyConnection, hashes: &[Hash]) -> Result<Vec<Hash>> {
+    let held = having(connection, "size IS NOT NULL", hashes).await?;
+    Ok(hashes.iter().filter(|hash| !held.contains(hash)).copied().collect())
+}
+
+/// Those of `hashes` that are neither held nor withheld, in the same order.
+pub(crate) async fn unknown(connection: &mut AnyConnection, hashes: &[Hash]) -> Result<Vec<Hash>> {
+    let known = having(connection, "TRUE", hashes).await?;
+    Ok(hashes.iter().filter(|hash| !known.contains(hash)).copied().collect())
+}
+
+pub(crate) async fn withheld(
+    connection: &mut AnyConnection,
+    hashes: &[Hash],
+) -> Result<HashSet<Hash>> {
+    having(connection, "size IS NULL", hashes).await
+}
+
+/// Those of `hashes` that have a row which meets `condition`.
+async fn having(
+    connection: &mut AnyConnection,
+    condition: &str,
+    hashes: &[Hash],
+) -> Result<HashSet<Hash>> {
     let mut stored = HashSet::new();
-    for query in Statement::among("SELECT hash FROM blobs WHERE hash IN", hashes) {
+    for query in
+        Statement::among(&format!("SELECT hash FROM blobs WHERE {condition} AND hash IN"), hashes)
+    {
         for hash in query.column::<String>(connection).await? {
             stored.insert(parse_hash(&hash)?);
         }
     }
-    Ok(hashes.iter().filter(|hash| !stored.contains(hash)).copied().collect())
+    Ok(stored)
 }
 
 /// The blob that `path` is the file of, if it is named as one.
@@ -52,12 +80,19 @@ pub(crate) fn named_by(file: &Path) -> Option<Hash> {
 /// Whether a row stands for `file`.
 pub(crate) async fn has_row(connection: &mut AnyConnection, file: &Path) -> Result<bool> {
     let Some(hash) = named_by(file) else { return Ok(false) };
-    let query =
-        Statement::new("SELECT size FROM blobs WHERE hash = $1 AND data IS NULL", cells![hash]);
+    let query = Statement::new(
+        "SELECT size FROM blobs WHERE hash = $1 AND size IS NOT NULL AND data IS NULL",
+        cells![hash],
+    );
     Ok(query.first(connection).await?.is_some())
 }
 
 impl Store {
+    /// Those of `hashes` that a pack left out, and that nothing has supplied since.
+    pub async fn withheld(&self, hashes: &[Hash]) -> Result<HashSet<Hash>> {
+        withheld(&mut *self.connection().await?, hashes).await
+    }
+
     /// Writes the files of large blobs, and returns the statements that add the rows. The caller
     /// keeps `gc` away until those are committed.
     pub(crate) async fn stage(&self, mut blobs: Blobs) -> Result<Vec<Statement>> {
@@ -76,7 +111,7 @@ impl Store {
         };
         let mut puts = stream::iter(files).map(put).buffer_unordered(FILES_AT_ONCE);
         while puts.try_next().await?.is_some() {}
-        Ok(Statement::insert("blobs", &["hash", "size", "data"], rows, "ON CONFLICT DO NOTHING"))
+        Ok(Statement::insert("blobs", &["hash", "size", "data"], rows, UNLESS_HELD))
     }
 
     /// Every one of `hashes`, checked.
@@ -108,7 +143,8 @@ impl Store {
         output: W,
     ) -> Result<W> {
         let hash = parse_hash(row.try_get("hash")?)?;
-        let mut unpacker = Unpacker::new(hash, Some(row.try_get("size")?), output)?;
+        let size = row.try_get::<Option<i64>, _>("size")?.ok_or(Error::Withheld(hash))?;
+        let mut unpacker = Unpacker::new(hash, Some(size), output)?;
         match row.try_get::<Option<&[u8]>, _>("data")? {
             Some(packed) => unpacker.feed(packed).and_then(|()| unpacker.finish()),
             None => self.unpack_file(hash, unpacker).await,

@@ -9,7 +9,7 @@ use crate::{
     sql::{Cell, Statement},
 };
 
-/// A table whose last column, `hash`, covers all the others and the row before.
+/// A table in which the last of `columns`, `hash`, covers the others and the row before.
 pub(crate) struct Chained {
     pub name: &'static str,
     pub columns: &'static [&'static str],
@@ -49,6 +49,11 @@ impl End {
         Ok(Self { length: row.try_get("length")?, head: row.try_get("head")? })
     }
 
+    /// Of a chain whose last row has this `seq` and `hash`.
+    pub fn after(seq: i64, hash: &str) -> Self {
+        Self { length: seq, head: Hash::of(hash.as_bytes()).to_string() }
+    }
+
     pub fn next_seq(&self) -> i64 {
         self.length.saturating_add(1)
     }
@@ -56,7 +61,7 @@ impl End {
     /// Completes a new row with its hash, and moves past it.
     pub fn link(&mut self, table: &Chained, mut cells: Vec<Cell>) -> Vec<Cell> {
         let hash = table.hash(&self.head, &cells);
-        self.move_to(self.next_seq(), &hash);
+        *self = Self::after(self.next_seq(), &hash);
         cells.push(hash.into());
         cells
     }
@@ -74,7 +79,7 @@ impl End {
         } else {
             None
         };
-        self.move_to(seq, hash);
+        *self = Self::after(seq, hash);
         Ok(problem)
     }
 
@@ -88,9 +93,5 @@ impl End {
         } else {
             (self != recorded).then(|| "its chain does not end in the recorded head".to_owned())
         }
-    }
-
-    fn move_to(&mut self, seq: i64, hash: &str) {
-        *self = Self { length: seq, head: Hash::of(hash.as_bytes()).to_string() };
     }
 }

@@ -18,6 +18,19 @@ pub enum Error {
     NoSuchTrial(TrialId),
     #[error("the store holds no blob {0}")]
     NoSuchBlob(Hash),
+    #[error(
+        "blob {0} was withheld from the pack that its run came in (fix: merge a pack made with `--with-answers`)"
+    )]
+    Withheld(Hash),
+    /// The file is no pack that this version can take, or the runs cannot make one.
+    #[error("{0}")]
+    BadPack(String),
+    /// A hash or a chain does not hold: in a pack, in what was to be packed, or between a pack and
+    /// the store.
+    #[error("{0}")]
+    BrokenPack(String),
+    #[error("the pack could not be written: {0}")]
+    PackNotWritten(String),
     #[error("the store already holds {0}")]
     Exists(String),
     #[error("trial {0} was written to by another writer, or deleted, so this step was not stored")]
@@ -60,6 +73,13 @@ impl Error {
         | Self::Corrupt(detail)
         | Self::Other(detail) = &mut self
         {
+            *detail = format!("{}: {detail}", path.display());
+        }
+        self
+    }
+
+    pub(crate) fn in_pack(mut self, path: &Path) -> Self {
+        if let Self::BadPack(detail) | Self::BrokenPack(detail) = &mut self {
             *detail = format!("{}: {detail}", path.display());
         }
         self
@@ -109,7 +129,7 @@ impl From<tokio::task::JoinError> for Error {
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
-            Error::NoSuchBlob(_) => io::ErrorKind::NotFound,
+            Error::NoSuchBlob(_) | Error::Withheld(_) => io::ErrorKind::NotFound,
             Error::Corrupt(_) => io::ErrorKind::InvalidData,
             _ => io::ErrorKind::Other,
         };

@@ -87,8 +87,7 @@ impl Store {
                 marks.dead_owners.insert(owner);
             }
         }
-        let sql =
-            "SELECT blobs, body_blob FROM events WHERE blobs IS NOT NULL OR body_blob IS NOT NULL";
+        let sql = "SELECT blobs, body_blob, full_blob FROM events WHERE COALESCE(blobs, body_blob, full_blob) IS NOT NULL";
         let mut rows = sqlx::query(sql).fetch(&mut *connection);
         while let Some(row) = rows.try_next().await? {
             events::references(&row)?.into_iter().for_each(|hash| want(hash, &mut reached));

@@ -29,6 +29,25 @@ pub(crate) enum Entry {
     },
     TrialAdded(Anchor),
     TrialUpdated(Anchor),
+    /// A pack added the run, or added to it.
+    RunMerged {
+        run: RunId,
+        pack: Hash,
+        file: String,
+    },
+    /// A pack brought the trial's summary, and its rows beyond the first `after`.
+    TrialMerged {
+        anchor: Anchor,
+        after: i64,
+    },
+    BlobWithheld {
+        blob: Hash,
+    },
+    /// A pack brought blobs that were withheld before.
+    BlobsSupplied {
+        pack: Hash,
+        blobs: u64,
+    },
     RunDeleted {
         run: RunId,
         trials: u64,
@@ -69,12 +88,15 @@ impl Entry {
         match self {
             Self::StoreCreated {} | Self::Collected { .. } => (String::new(), None),
             Self::ParentStored(parent) | Self::ParentFreed(parent) => (parent.subject(), None),
-            Self::RunCreated { run, .. } | Self::RunDeleted { run, .. } => {
-                (run.to_string(), Some(run))
+            Self::BlobWithheld { blob: hash } | Self::BlobsSupplied { pack: hash, .. } => {
+                (hash.to_string(), None)
             }
-            Self::TrialAdded(anchor) | Self::TrialUpdated(anchor) => {
-                (anchor.trial.to_string(), Some(&anchor.run))
-            }
+            Self::RunCreated { run, .. }
+            | Self::RunMerged { run, .. }
+            | Self::RunDeleted { run, .. } => (run.to_string(), Some(run)),
+            Self::TrialAdded(anchor)
+            | Self::TrialUpdated(anchor)
+            | Self::TrialMerged { anchor, .. } => (anchor.trial.to_string(), Some(&anchor.run)),
         }
     }
 }

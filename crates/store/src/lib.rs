@@ -24,6 +24,7 @@ mod spending;
 mod sql;
 mod sqlite;
 mod transaction;
+mod transfer;
 mod trials;
 mod writer;
 
@@ -41,6 +42,7 @@ pub use crate::{
     gc::Freed,
     log::{Log, Step},
     runs::{RunLock, RunSummary},
+    transfer::{Arrival, Merged, MergedRun, Origin, Pack, PackOptions, Packed, is_pack},
 };
 use crate::{folder::Folder, locks::Locks, pins::Pins, writer::Writer};
 

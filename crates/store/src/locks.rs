@@ -23,7 +23,7 @@ const POLL: Duration = Duration::from_millis(2);
 pub(crate) enum Name<'a> {
     /// Held while the index is created.
     Creation,
-    /// Exclusive for `gc` and `delete_run`, and shared for `audit`.
+    /// Exclusive for `gc`, `delete_run` and `merge`, and shared for `audit` and `pack`.
     Upkeep,
     /// Shared from storing a blob until what refers to it is committed, and exclusive for `gc`.
     Blobs,

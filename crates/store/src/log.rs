@@ -1,5 +1,7 @@
 //! Appends steps to a trial's chain.
 
+use std::collections::HashMap;
+
 use proofmark_record::{Blobs, Event, FORMAT, Hash, RunId, Timestamp, Trial, TrialId, Usd};
 use sqlx::Row;
 
@@ -7,6 +9,7 @@ use crate::{
     Error, Result, Store, body,
     chain::End,
     events::EVENTS,
+    ledger::Entry,
     sql::{Cell, Statement, cells},
     trials::Summary,
     writer::{Receipt, Write},
@@ -23,6 +26,9 @@ const ADVANCE: &str =
 #[derive(Debug, Default)]
 pub struct Step {
     pub events: Vec<Event>,
+    /// By their place in `events`: what stands in for those that a pack may withhold. The chain
+    /// covers both forms.
+    pub outlines: HashMap<usize, Event>,
     /// Exact and unscrubbed, and kept for as long as the trial is.
     pub blobs: Blobs,
     /// The trial's new summary.
@@ -69,12 +75,12 @@ impl Log {
     pub async fn append(&mut self, step: Step) -> Result<()> {
         // Nobody is left to hear how an abandoned step fared.
         let _ = self.settle().await;
-        let Step { events, mut blobs, trial, charged } = step;
+        let Step { events, outlines, mut blobs, trial, charged } = step;
         if events.is_empty() && blobs.is_empty() && trial.is_none() && charged == Usd::ZERO {
             return Ok(());
         }
         let summary = trial.map(|trial| self.summarise(&trial)).transpose()?;
-        let (rows, end) = self.link(&events, &mut blobs, charged)?;
+        let (rows, end) = self.link(&events, &outlines, &mut blobs, charged)?;
 
         let mut write = Write::default();
         if !blobs.is_empty() {
@@ -85,7 +91,8 @@ impl Log {
         let moved = cells![end.length, &*self.end.head, &*end.head, self.trial.as_str()];
         write.statements.push(Statement::new(ADVANCE, moved));
         if let Some(summary) = summary {
-            summary.update(end.clone(), &mut write);
+            write.statements.push(summary.replace());
+            write.entries.push(Entry::TrialUpdated(summary.anchor(end.clone())));
         }
         self.pending = Some((self.store.writer.submit(write), end));
         self.settle().await
@@ -115,10 +122,12 @@ impl Log {
         Summary::scrubbed(&self.store.scrubber, trial)
     }
 
-    /// The step's rows and the chain's end after them. Large bodies are added to `blobs`.
+    /// The step's rows and the chain's end after them. Large bodies, and events that have an
+    /// outline, are added to `blobs`.
     fn link(
         &self,
         events: &[Event],
+        outlines: &HashMap<usize, Event>,
         blobs: &mut Blobs,
         charged: Usd,
     ) -> Result<(Vec<Vec<Cell>>, End)> {
@@ -130,15 +139,20 @@ impl Log {
         let (mut rows, mut end, at) = (Vec::new(), self.end.clone(), Timestamp::now());
         // A step with no event still gets a row, so that the chain covers what it did.
         for index in 0..events.len().max(1) {
-            let value =
-                events.get(index).map(|event| body::scrubbed(&self.store.scrubber, event, &[]));
-            let value = value.transpose()?;
-            let mut body = value.as_ref().map(ToString::to_string);
-            let body_blob = body.take_if(|body| body.len() > MAX_BODY).map(|body| {
+            let scrubbed = |event| body::scrubbed(&self.store.scrubber, event, &[]);
+            let mut add_blob = |body: String| {
                 let hash = Hash::of(body.as_bytes());
                 blobs.insert(hash, body.into());
                 hash
-            });
+            };
+            let mut value = events.get(index).map(scrubbed).transpose()?;
+            let mut full_blob = None;
+            if let (Some(value), Some(outline)) = (&mut value, outlines.get(&index)) {
+                full_blob =
+                    Some(add_blob(std::mem::replace(value, scrubbed(outline)?).to_string()));
+            }
+            let mut body = value.as_ref().map(ToString::to_string);
+            let body_blob = body.take_if(|body| body.len() > MAX_BODY).map(add_blob);
             let cells = cells![
                 self.trial.as_str(),
                 end.next_seq(),
@@ -148,6 +162,7 @@ impl Log {
                 std::mem::take(&mut charged),
                 attached.take(),
                 body_blob,
+                full_blob,
                 body,
             ];
             rows.push(end.link(&EVENTS, cells));

@@ -29,9 +29,32 @@ impl Parent {
     }
 }
 
+/// The blob that lists `children`.
+pub(crate) fn list(children: &[Hash]) -> Vec<u8> {
+    let mut list = Vec::with_capacity(children.len() * 32);
+    children.iter().for_each(|child| list.extend_from_slice(child.as_bytes()));
+    list
+}
+
+/// `None` if `list` is not a list of hashes.
+pub(crate) fn listed(list: &[u8]) -> Option<impl Iterator<Item = Hash>> {
+    let (hashes, []) = list.as_chunks() else { return None };
+    Some(hashes.iter().map(|&hash| blake3::Hash::from_bytes(hash).into()))
+}
+
+pub(crate) async fn is_stored(connection: &mut AnyConnection, link: Parent) -> Result<bool> {
+    let sql = "SELECT list FROM parents WHERE parent = $1 AND list = $2";
+    Ok(Statement::new(sql, cells![link.parent, link.list]).first(connection).await?.is_some())
+}
+
+pub(crate) fn insert(link: Parent) -> Statement {
+    let sql = "INSERT INTO parents (parent, list) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    Statement::new(sql, cells![link.parent, link.list])
+}
+
 impl Store {
     /// Stores `bytes` as a blob that refers to `children`, first fetching from `contents` those
-    /// that are not stored yet. A child may be a parent itself.
+    /// that are not stored yet or were withheld. A child may be a parent itself.
     ///
     /// Until a run or another parent refers to it, `gc` spares it for as long as this store is open.
     pub async fn put_parent(
@@ -40,22 +63,23 @@ impl Store {
         children: &[Hash],
         contents: &dyn Contents,
     ) -> Result<Hash> {
-        let mut list = Vec::with_capacity(children.len() * 32);
-        children.iter().for_each(|child| list.extend_from_slice(child.as_bytes()));
+        let list = list(children);
         let link = Parent { parent: Hash::of(&bytes), list: Hash::of(&list) };
-        let key = || cells![link.parent, link.list];
 
         let keep = self.locks.keep_blobs().await?;
         let mut write = Write { keep_blobs: Some(keep.clone()), ..Write::default() };
-        let stored =
-            Statement::new("SELECT list FROM parents WHERE parent = $1 AND list = $2", key());
-        if stored.first(&mut *self.connection().await?).await?.is_none() {
+        let mut connection = self.connection().await?;
+        let is_new = !is_stored(&mut connection, link).await?;
+        let any_withheld = Statement::plain("SELECT hash FROM blobs WHERE size IS NULL LIMIT 1");
+        let may_lack = is_new || any_withheld.first(&mut connection).await?.is_some();
+        drop(connection);
+        if may_lack {
             self.put_children(children, contents, &keep).await?;
+        }
+        if is_new {
             write.statements =
                 self.stage(Blobs::from([(link.parent, bytes), (link.list, list.into())])).await?;
-            let insert =
-                "INSERT INTO parents (parent, list) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            write.statements.push(Statement::new(insert, key()));
+            write.statements.push(insert(link));
             write.entries.push(Entry::ParentStored(link));
         }
         write.statements.extend(self.pins.release(children));
@@ -104,11 +128,7 @@ impl Store {
         list: Hash,
     ) -> Result<Vec<Hash>> {
         let blobs = self.load(connection, &[list]).await?;
-        match blobs[&list].as_chunks() {
-            (hashes, []) => {
-                Ok(hashes.iter().map(|&hash| blake3::Hash::from_bytes(hash).into()).collect())
-            }
-            _ => Err(packing::damaged(list, "it is not a list of hashes")),
-        }
+        let children = listed(&blobs[&list]).map(Iterator::collect);
+        children.ok_or_else(|| packing::damaged(list, "it is not a list of hashes"))
     }
 }

@@ -102,7 +102,7 @@ impl Store {
         Ok(summaries)
     }
 
-    fn take_run(&self, run: &RunId) -> Result<RunLock> {
+    pub(crate) fn take_run(&self, run: &RunId) -> Result<RunLock> {
         let guard = self.locks.try_take(Name::Run(run), Mode::Exclusive)?;
         guard.map(|_guard| RunLock { _guard }).ok_or_else(|| Error::Busy(run.clone()))
     }

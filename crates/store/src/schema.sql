@@ -61,17 +61,21 @@ CREATE TABLE events (
     charged   INTEGER NOT NULL, -- on a step's first row
     blobs     TEXT,             -- on a step's first row; separated by spaces
     body_blob TEXT,             -- in place of a large body
+    full_blob TEXT,             -- the whole event, where the body is only its outline
     body      TEXT,
     hash      TEXT NOT NULL,
+    merged    INTEGER NOT NULL DEFAULT 0, -- 1 if it came in a pack; not part of the chain
     PRIMARY KEY (trial, seq)
 ) STRICT;
-CREATE INDEX events_charged ON events (at, charged) WHERE charged <> 0;
+CREATE INDEX events_charged ON events (at, charged) WHERE charged <> 0 AND merged = 0;
 
 CREATE TABLE blobs (
     hash TEXT PRIMARY KEY,
-    size INTEGER NOT NULL, -- before compression
-    data BLOB              -- null if it is a file
+    size INTEGER, -- before compression; null if the content is withheld
+    data BLOB,    -- null if it is a file
+    CHECK (size IS NOT NULL OR data IS NULL)
 ) STRICT;
+CREATE INDEX blobs_withheld ON blobs (hash) WHERE size IS NULL;
 
 -- `list` is a blob of the hashes that `parent` refers to. The row is written after all of them.
 CREATE TABLE parents (

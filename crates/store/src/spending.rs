@@ -22,7 +22,7 @@ pub(crate) async fn by_minute(
 ) -> Result<Vec<(Timestamp, i64)>> {
     let sql = format!(
         "SELECT MAX(at), {} FROM trials JOIN events ON events.trial = trials.id
-         WHERE run = $1 AND charged <> 0 GROUP BY at / 60000 ORDER BY 1",
+         WHERE run = $1 AND charged <> 0 AND merged = 0 GROUP BY at / 60000 ORDER BY 1",
         sum("charged")
     );
     let rows = Statement::new(sql, cells![run.as_str()]).rows(connection).await?;
@@ -32,10 +32,11 @@ pub(crate) async fn by_minute(
 impl Store {
     /// The sum of every [`Step::charged`](crate::Step::charged) from `since` on. Deleted runs are
     /// included by the minute, so for them a `since` inside a minute may count all of that minute.
+    /// Steps that came in a pack were charged elsewhere, and are left out.
     pub async fn charged_since(&self, since: Timestamp) -> Result<Usd> {
         // One query, so that a run which is being deleted counts exactly once.
         let sql = format!(
-            "SELECT {} AS stored, NULL AS body FROM events WHERE charged <> 0 AND at >= $1
+            "SELECT {} AS stored, NULL AS body FROM events WHERE charged <> 0 AND merged = 0 AND at >= $1
              UNION ALL SELECT NULL, body FROM ledger WHERE kind = 'run_deleted' AND at >= $1",
             sum("charged")
         );

@@ -55,14 +55,20 @@ impl<'c> Transaction<'c> {
         Ok(self.connection)
     }
 
-    /// Adds `entries` to the ledger and commits.
-    pub async fn commit(mut self, entries: &[&Entry]) -> Result<()> {
+    /// Adds `entries` to the ledger.
+    pub async fn record(&mut self, entries: &[&Entry]) -> Result<()> {
         if !entries.is_empty() {
             let end = ledger::end(self.flush().await?).await?;
             for statement in ledger::append(end, entries)? {
                 self.push(&statement).await?;
             }
         }
+        Ok(())
+    }
+
+    /// Adds `entries` to the ledger and commits.
+    pub async fn commit(mut self, entries: &[&Entry]) -> Result<()> {
+        self.record(entries).await?;
         self.push(&Statement::plain("COMMIT")).await?;
         self.flush().await.map(drop)
     }

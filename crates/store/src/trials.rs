@@ -30,6 +30,11 @@ pub(crate) const COLUMNS: [&str; 15] = [
     "body",
 ];
 
+/// Adds rows from [`Summary::row_at`].
+pub(crate) fn insert(rows: Vec<Vec<Cell>>) -> Vec<Statement> {
+    Statement::insert("trials", &[&COLUMNS[..], &["length", "head"]].concat(), rows, "")
+}
+
 /// A trial as it is stored.
 pub(crate) struct Summary {
     trial: Trial,
@@ -46,6 +51,19 @@ impl Summary {
     /// The columns always come from the stored text, so that an audit can derive them again.
     pub fn parse(body: String) -> Result<Self> {
         Ok(Self { trial: body::parse(body.as_bytes())?, body })
+    }
+
+    pub fn id(&self) -> &TrialId {
+        &self.trial.id
+    }
+
+    pub fn body(&self) -> &str {
+        &self.body
+    }
+
+    /// The whole row of a trial whose chain stops at `end`.
+    pub fn row_at(&self, end: &End) -> Vec<Cell> {
+        [self.row(), cells![end.length, &*end.head]].concat()
     }
 
     pub fn row(&self) -> Vec<Cell> {
@@ -72,18 +90,17 @@ impl Summary {
         ]
     }
 
-    /// Replaces the stored summary of a trial whose chain now stops at `end`.
-    pub fn update(&self, end: End, write: &mut Write) {
+    /// Puts this in place of the stored summary.
+    pub fn replace(&self) -> Statement {
         // The id and the run never change, and setting them would check their foreign keys again.
         let settings =
             COLUMNS.iter().zip(1..).skip(2).map(|(column, n)| format!("{column} = ${n}"));
         let settings = settings.collect::<Vec<_>>().join(", ");
         let sql = format!("UPDATE trials SET {settings} WHERE id = $1 AND run = $2");
-        write.statements.push(Statement::new(sql, self.row()));
-        write.entries.push(Entry::TrialUpdated(self.anchor(end)));
+        Statement::new(sql, self.row())
     }
 
-    fn anchor(&self, end: End) -> Anchor {
+    pub fn anchor(&self, end: End) -> Anchor {
         let digest = Hash::of(self.body.as_bytes());
         Anchor { trial: self.trial.id.clone(), run: self.trial.run.clone(), digest, end }
     }
@@ -122,11 +139,10 @@ impl Store {
         let (mut rows, empty) = (Vec::new(), End::default());
         for trial in trials {
             let summary = Summary::scrubbed(&self.scrubber, trial)?;
-            rows.push([summary.row(), cells![empty.length, &*empty.head]].concat());
+            rows.push(summary.row_at(&empty));
             write.entries.push(Entry::TrialAdded(summary.anchor(empty.clone())));
         }
-        let columns = [&COLUMNS[..], &["length", "head"]].concat();
-        write.statements.extend(Statement::insert("trials", &columns, rows, ""));
+        write.statements.extend(insert(rows));
         Ok(())
     }
 }

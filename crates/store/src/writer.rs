@@ -126,7 +126,7 @@ impl Worker {
         }
     }
 
-    /// Outwaits `gc` and `delete_run` however long they take, but no other holder of the lock.
+    /// Outwaits `gc`, `delete_run` and `merge` however long they take, but no other holder of the lock.
     async fn commit(&mut self, writes: &[&Write]) -> Result<()> {
         if writes.is_empty() {
             return Ok(());

@@ -16,7 +16,7 @@ use crate::{
 
 impl Auditor<'_> {
     pub(super) async fn check_present(&mut self, about: &About, hashes: &[Hash]) -> Result<()> {
-        for hash in blobs::missing(&mut self.connection, hashes).await? {
+        for hash in blobs::unknown(&mut self.connection, hashes).await? {
             self.report_missing(about, hash);
         }
         Ok(())
@@ -44,6 +44,15 @@ impl Auditor<'_> {
 
     async fn check_parent(&mut self, about: &About, row: &AnyRow) -> Result<()> {
         let link = Parent::of(row)?;
+        let mut hashes = self.check_listed(about, link).await?;
+        hashes.push(link.parent);
+        hashes.sort_unstable();
+        hashes.dedup();
+        self.check_present(about, &hashes).await
+    }
+
+    /// Checks that the ledger has the link, and returns the parent's children.
+    pub async fn check_listed(&mut self, about: &About, link: Parent) -> Result<Vec<Hash>> {
         let entry = self.last_entry(
             "subject = $1 AND kind IN ('parent_stored', 'parent_freed')",
             cells![link.subject()],
@@ -51,20 +60,33 @@ impl Auditor<'_> {
         if !matches!(entry.await?, Some(Entry::ParentStored(_))) {
             self.report(about, "the ledger does not list what it refers to");
         }
-        let mut hashes = self.store.children(&mut self.connection, link.list).await?;
-        hashes.push(link.parent);
-        hashes.sort_unstable();
-        hashes.dedup();
-        self.check_present(about, &hashes).await
+        self.store.children(&mut self.connection, link.list).await
+    }
+
+    pub async fn check_withheld(&mut self, about: &About, hash: Hash) -> Result<()> {
+        if self.last_entry("subject = $1 AND kind = 'blob_withheld'", cells![hash]).await?.is_none()
+        {
+            self.report(about, "its content is gone, and the ledger does not list it as withheld");
+        }
+        Ok(())
     }
 
     pub(super) async fn check_blobs(&mut self) -> Result<()> {
         let mut pages = Pages::new(Statement::plain("SELECT * FROM blobs WHERE TRUE"), "hash");
         while let Some(rows) = pages.next(&mut self.connection).await? {
             for row in rows {
-                self.audit.blobs += 1;
-                let checked = self.store.unpack(&row, io::sink()).await.map(drop);
-                self.absorb(&About::Blob(row.try_get("hash")?), checked)?;
+                let about = About::Blob(row.try_get("hash")?);
+                let checked = match self.store.unpack(&row, io::sink()).await {
+                    Err(Error::Withheld(hash)) => {
+                        self.audit.withheld += 1;
+                        self.check_withheld(&about, hash).await
+                    }
+                    unpacked => {
+                        self.audit.blobs += 1;
+                        unpacked.map(drop)
+                    }
+                };
+                self.absorb(&about, checked)?;
             }
         }
         Ok(())

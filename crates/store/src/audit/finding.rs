@@ -24,15 +24,20 @@ pub enum About {
     Blob(String),
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for About {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.about {
+        match self {
             About::Index => write!(f, "the index"),
             About::Ledger => write!(f, "the ledger"),
             About::Run(run) => write!(f, "run {}", run.as_str().escape_debug()),
             About::Trial(trial) => write!(f, "trial {}", trial.as_str().escape_debug()),
             About::Blob(name) => write!(f, "blob {}", name.escape_debug()),
-        }?;
-        write!(f, ": {}", self.problem)
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.about, self.problem)
     }
 }

@@ -23,19 +23,19 @@ struct Vouched {
 
 const VOUCHED: [Vouched; 3] = [
     Vouched {
-        added_by: "run_created",
+        added_by: "'run_created'",
         removed_by: "later.kind = 'run_deleted' AND later.subject = ledger.run",
         row: "runs WHERE id = ledger.subject",
         about: |id| About::Run(RunId::new(id)),
     },
     Vouched {
-        added_by: "trial_added",
+        added_by: "'trial_added', 'trial_merged'",
         removed_by: "later.kind = 'run_deleted' AND later.subject = ledger.run",
         row: "trials WHERE id = ledger.subject",
         about: |id| About::Trial(TrialId::new(id)),
     },
     Vouched {
-        added_by: "parent_stored",
+        added_by: "'parent_stored'",
         removed_by: "later.kind = 'parent_freed' AND later.subject = ledger.subject",
         row: "parents WHERE parent = SUBSTR(ledger.subject, 1, 64) AND list = SUBSTR(ledger.subject, 66)",
         about: |subject| About::Blob(subject.chars().take(64).collect()),
@@ -61,20 +61,24 @@ impl Auditor<'_> {
         Ok(())
     }
 
-    pub(super) async fn check_nothing_is_gone(&mut self) -> Result<()> {
+    /// Reports only what `matters` picks, given the thing and its run.
+    pub async fn check_nothing_is_gone(
+        &mut self,
+        matters: &(dyn Fn(&About, Option<&str>) -> bool + Sync),
+    ) -> Result<()> {
         for Vouched { added_by, removed_by, row, about } in VOUCHED {
             let sql = format!(
-                "SELECT seq, subject FROM ledger WHERE kind = '{added_by}'
+                "SELECT seq, subject, run FROM ledger WHERE kind IN ({added_by})
                  AND NOT EXISTS (SELECT 1 FROM {row})
                  AND NOT EXISTS (SELECT 1 FROM ledger later WHERE {removed_by} AND later.seq > ledger.seq)"
             );
             let mut pages = Pages::new(Statement::new(sql, Vec::new()), "seq");
             while let Some(rows) = pages.next(&mut self.connection).await? {
                 for row in rows {
-                    self.report(
-                        &about(row.try_get("subject")?),
-                        "its record is gone, and no deletion was recorded",
-                    );
+                    let about = about(row.try_get("subject")?);
+                    if matters(&about, row.try_get("run")?) {
+                        self.report(&about, "its record is gone, and no deletion was recorded");
+                    }
                 }
             }
         }

@@ -25,6 +25,8 @@ pub struct Audit {
     pub trials: u64,
     pub events: u64,
     pub blobs: u64,
+    /// Blobs that a pack left out. They are not among `blobs`, and are no finding.
+    pub withheld: u64,
     /// The first thousand. The store is intact if there is none.
     pub findings: Vec<Finding>,
     /// How many more there were.
@@ -33,9 +35,10 @@ pub struct Audit {
     pub head: Hash,
 }
 
-struct Auditor<'a> {
+pub(crate) struct Auditor<'a> {
     store: &'a Store,
-    connection: AnyConnection,
+    /// In a transaction, so that all reads see one snapshot.
+    pub connection: AnyConnection,
     audit: Audit,
 }
 
@@ -44,17 +47,7 @@ impl Store {
     pub async fn audit(&self) -> Result<Audit> {
         // A snapshot covers rows only, so `gc` must not remove files meanwhile.
         let _upkeep = self.locks.take(Name::Upkeep, Mode::Shared).await?;
-        let audit = Audit {
-            runs: 0,
-            trials: 0,
-            events: 0,
-            blobs: 0,
-            findings: Vec::new(),
-            omitted: 0,
-            head: Hash::of(b""),
-        };
-        let mut auditor =
-            Auditor { store: self, connection: self.connection().await?.detach(), audit };
+        let mut auditor = Auditor::begin(self).await?;
         let checked = auditor.check_all().await;
         auditor.connection.close().await?;
         checked.map(|()| auditor.audit)
@@ -68,14 +61,34 @@ impl Store {
     }
 }
 
-impl Auditor<'_> {
+impl<'a> Auditor<'a> {
+    pub async fn begin(store: &'a Store) -> Result<Self> {
+        let audit = Audit {
+            runs: 0,
+            trials: 0,
+            events: 0,
+            blobs: 0,
+            withheld: 0,
+            findings: Vec::new(),
+            omitted: 0,
+            head: Hash::of(b""),
+        };
+        let mut connection = store.connection().await?.detach();
+        Statement::plain("BEGIN").run(&mut connection).await?;
+        Ok(Self { store, connection, audit })
+    }
+
+    /// For a caller that cannot go on past damage.
+    pub fn fail_on_finding(&self) -> Result<()> {
+        self.audit.findings.first().map_or(Ok(()), |found| Err(Error::Corrupt(found.to_string())))
+    }
+
     async fn check_all(&mut self) -> Result<()> {
-        Statement::plain("BEGIN").run(&mut self.connection).await?;
         let checked = self.check_index().await;
         self.absorb(&About::Index, checked)?;
         let checked = self.check_ledger().await;
         self.absorb(&About::Ledger, checked)?;
-        let checked = self.check_nothing_is_gone().await;
+        let checked = self.check_nothing_is_gone(&|_, _| true).await;
         self.absorb(&About::Index, checked)?;
         let checked = self.check_runs().await;
         self.absorb(&About::Index, checked)?;
@@ -106,7 +119,9 @@ impl Auditor<'_> {
             {
                 self.report(about, problem);
             }
-            Err(Error::NoSuchBlob(hash)) => self.report_missing(about, hash),
+            Err(Error::NoSuchBlob(hash) | Error::Withheld(hash)) => {
+                self.report_missing(about, hash)
+            }
             Err(error @ Error::NewerFormat(_)) => self.report(about, error.to_string()),
             other => return other,
         }

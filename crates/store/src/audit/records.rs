@@ -1,5 +1,7 @@
 //! Checks each run and trial against the ledger, and each trial's chain of events.
 
+use std::ops::RangeInclusive;
+
 use proofmark_record::{Hash, Run, RunId, TrialId};
 use sqlx::{Row, any::AnyRow};
 
@@ -16,6 +18,21 @@ use crate::{
 
 const UNRECORDED: &str = "the ledger does not list it";
 
+/// A trial's last summary, its merges and its run's deletions.
+const ENTRIES: &str = "SELECT body FROM ledger WHERE seq IN (
+    SELECT MAX(seq) FROM ledger WHERE subject = $1 AND kind IN ('trial_added', 'trial_updated')
+    UNION ALL SELECT seq FROM ledger WHERE subject = $1 AND kind = 'trial_merged'
+    UNION ALL SELECT seq FROM ledger WHERE subject = $2 AND kind = 'run_deleted') ORDER BY seq";
+
+/// What the ledger says of a trial's chain.
+#[derive(Default)]
+pub(crate) struct Vouched {
+    /// Where it ended at the last summary.
+    end: End,
+    /// The rows that came in packs.
+    merged: Vec<RangeInclusive<i64>>,
+}
+
 impl Auditor<'_> {
     pub(super) async fn check_runs(&mut self) -> Result<()> {
         let mut pages = Pages::new(Statement::plain("SELECT * FROM runs WHERE TRUE"), "id");
@@ -30,7 +47,7 @@ impl Auditor<'_> {
         Ok(())
     }
 
-    async fn check_run(&mut self, about: &About, row: &AnyRow) -> Result<()> {
+    pub async fn check_run(&mut self, about: &About, row: &AnyRow) -> Result<()> {
         let (id, text): (&str, &str) = (row.try_get("id")?, row.try_get("body")?);
         match self
             .last_entry("subject = $1 AND kind IN ('run_created', 'run_deleted')", cells![id])
@@ -67,34 +84,50 @@ impl Auditor<'_> {
     }
 
     async fn check_trial(&mut self, about: &About, row: &AnyRow) -> Result<()> {
-        let (id, run, text): (&str, &str, &str) =
-            (row.try_get("id")?, row.try_get("run")?, row.try_get("body")?);
-        let about_it = "(subject = $1 AND kind IN ('trial_added', 'trial_updated')) OR (subject = $2 AND kind = 'run_deleted')";
-        let anchored = match self.last_entry(about_it, cells![id, run]).await? {
-            Some(Entry::TrialAdded(anchor) | Entry::TrialUpdated(anchor)) => {
-                if anchor.digest != Hash::of(text.as_bytes()) {
-                    self.report(about, "its summary was edited");
-                }
-                anchor.end
-            }
-            _ => {
-                self.report(about, UNRECORDED);
-                End::default()
-            }
-        };
-        self.check_events(about, id, &anchored, &End::of(row)?).await?;
-        self.check_columns(about, row, &trials::COLUMNS, &Summary::parse(text.to_owned())?.row());
-        Ok(())
+        let vouched = self.check_summary(about, row).await?;
+        self.check_events(about, row, &vouched, &mut |_| Ok(())).await
     }
 
-    /// The chain must pass through `anchored`, which the ledger holds, and stop at `recorded`.
-    async fn check_events(
+    pub async fn check_summary(&mut self, about: &About, row: &AnyRow) -> Result<Vouched> {
+        let (id, run, text): (&str, &str, &str) =
+            (row.try_get("id")?, row.try_get("run")?, row.try_get("body")?);
+        let (mut digest, mut vouched) = (None, Vouched::default());
+        for entry in Statement::new(ENTRIES, cells![id, run]).rows(&mut self.connection).await? {
+            let anchor = match body::of(&entry)? {
+                Entry::TrialAdded(anchor) | Entry::TrialUpdated(anchor) => anchor,
+                Entry::TrialMerged { anchor, after } => {
+                    vouched.merged.push(after.saturating_add(1)..=anchor.end.length);
+                    anchor
+                }
+                _ => {
+                    (digest, vouched) = Default::default();
+                    continue;
+                }
+            };
+            (digest, vouched.end) = (Some(anchor.digest), anchor.end);
+        }
+        match digest {
+            Some(digest) if digest == Hash::of(text.as_bytes()) => {}
+            Some(_) => self.report(about, "its summary was edited"),
+            None => self.report(about, UNRECORDED),
+        }
+        let checked = Summary::parse(text.to_owned())
+            .map(|summary| self.check_columns(about, row, &trials::COLUMNS, &summary.row()));
+        self.absorb(about, checked)?;
+        Ok(vouched)
+    }
+
+    /// The chain must pass through the ledger's end, and stop at the one in the trial's row.
+    /// `visit` is given each row of it for as long as nothing has been found.
+    pub async fn check_events(
         &mut self,
         about: &About,
-        trial: &str,
-        anchored: &End,
-        recorded: &End,
+        trial: &AnyRow,
+        vouched: &Vouched,
+        visit: &mut (dyn FnMut(&AnyRow) -> Result<()> + Send),
     ) -> Result<()> {
+        let (anchored, recorded) = (&vouched.end, &End::of(trial)?);
+        let trial: &str = trial.try_get("id")?;
         let mut end = End::default();
         let mut passed_anchor = end == *anchored;
         let query = Statement::new("SELECT * FROM events WHERE trial = $1", cells![trial]);
@@ -108,6 +141,11 @@ impl Auditor<'_> {
                     None => references.extend(events::references(&row)?),
                 }
                 passed_anchor |= end == *anchored;
+                let merged = vouched.merged.iter().any(|rows| rows.contains(&end.length));
+                self.check_columns(about, &row, &["merged"], &[i64::from(merged).into()]);
+                if self.audit.findings.is_empty() {
+                    visit(&row)?;
+                }
             }
             self.check_present(about, &references).await?;
         }

@@ -18,7 +18,7 @@ async fn an_untouched_store_with_a_killed_trial_is_intact() {
     let (_dir, store) = fresh().await;
     populate(&store).await;
     let audit = store.audit().await.unwrap();
-    assert_eq!((audit.runs, audit.trials, audit.events, audit.blobs), (1, 3, 10, 10));
+    assert_eq!((audit.runs, audit.trials, audit.events, audit.blobs), (1, 3, 10, 11));
     assert_eq!(audit.findings, []);
     assert_eq!(store.audit().await.unwrap(), audit);
 }

@@ -154,7 +154,8 @@ pub async fn populate(store: &Store) {
             .unwrap();
         log.append(Step { blobs: blobs([&b"no event"[..]]), ..Step::default() }).await.unwrap();
         let summary = (trial.number == 1).then(|| finished(trial, Verdict::Fail));
-        log.append(Step { trial: summary, ..saying(&["five", "six"]) }).await.unwrap();
+        let outlines = [(1, say("outline of six"))].into();
+        log.append(Step { trial: summary, outlines, ..saying(&["five", "six"]) }).await.unwrap();
     }
 }
 

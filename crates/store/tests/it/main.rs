@@ -1,6 +1,7 @@
 //! The store, on a real database in a real folder.
 
 mod audit;
+mod bad_packs;
 mod blobs;
 mod fixtures;
 mod format;
@@ -9,4 +10,5 @@ mod mutations;
 mod opening;
 mod processes;
 mod runs;
+mod transfer;
 mod upkeep;

@@ -6,7 +6,10 @@ use fastrand::Rng;
 use proofmark_store::Store;
 use sqlx::{AssertSqlSafe, Connection, Row, SqliteConnection, sqlite::SqliteRow};
 
-use crate::fixtures::*;
+use crate::{
+    fixtures::*,
+    transfer::{merge, pack, without_answers},
+};
 
 async fn query(connection: &mut SqliteConnection, sql: String) -> Vec<SqliteRow> {
     sqlx::query(AssertSqlSafe(sql)).persistent(false).fetch_all(connection).await.unwrap()
@@ -91,7 +94,10 @@ async fn populated() -> (tempfile::TempDir, Store) {
 
 #[tokio::test]
 async fn any_change_to_a_cell_or_a_row_is_found() {
-    let (dir, store) = populated().await;
+    let ((dir, store), (_other, elsewhere)) = (populated().await, fresh().await);
+    let merged = add_run(&elsewhere, "m", 1, &blobs([&b"withheld"[..]])).await;
+    elsewhere.log(&merged[0].id).await.unwrap().append(saying(&["merged"])).await.unwrap();
+    merge(&store, &[&pack(&elsewhere, "m", &without_answers()).await]).await.unwrap();
     let mut rng = Rng::with_seed(1);
     let mut connection = connect(dir.path()).await;
     let mut tried = 0;
