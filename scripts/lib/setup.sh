@@ -62,6 +62,21 @@ need_venv() {
   echo "$*" >"$venv/installed"
 }
 
+# need_conda NAME VERSION: puts a program that Debian lacks on PATH, from conda-forge if need be.
+need_conda() {
+  local tools=$target/tools
+  PATH=$PATH:$tools/bin
+  command -v "$1" >/dev/null && return 0
+  if ! command -v micromamba >/dev/null; then
+    printf 'error: %s %s is needed: put it on PATH, or install micromamba to have it fetched\n' "$1" "$2" >&2
+    return 1
+  fi
+  say "Installing $1 $2 into $tools"
+  micromamba create --yes --quiet --prefix "$tools/$1" --override-channels --channel conda-forge "$1=$2" >&2 || return
+  # The program alone: its folder also holds a git and a perl.
+  mkdir -p "$tools/bin" && ln -sf "../$1/bin/$1" "$tools/bin/$1"
+}
+
 # build PROFILE: builds the command and puts it first on PATH.
 build() {
   say "Building proofmark ($1)"

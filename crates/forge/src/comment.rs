@@ -26,8 +26,8 @@ struct Comment {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct User {
-    pub login: String,
+struct User {
+    login: String,
 }
 
 pub(crate) struct Thread<'a> {

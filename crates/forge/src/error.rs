@@ -34,6 +34,10 @@ pub enum Error {
     Unavailable { request: String, cause: String },
     #[error("the answer to {request} cannot be used: {cause}")]
     Answer { request: String, cause: String },
+    #[error("`git {action}` failed: {said}")]
+    Git { action: &'static str, said: String },
+    #[error("the repository cannot be read or written: {}", .0.message())]
+    Repository(#[from] git2::Error),
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
 }

@@ -5,12 +5,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use proofmark_record::Timestamp;
 use reqwest::{
     Method, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, LINK, LOCATION},
     redirect,
 };
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use url::{Host, Url};
 
@@ -36,6 +37,19 @@ pub(crate) struct Answer {
     status: StatusCode,
     headers: HeaderMap,
     body: Vec<u8>,
+}
+
+/// A time in an answer. Gitea gives them in its server's zone.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Time(pub Timestamp);
+
+impl TryFrom<String> for Time {
+    type Error = chrono::ParseError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self(Timestamp(chrono::DateTime::parse_from_rfc3339(&text)?.timestamp_millis())))
+    }
 }
 
 /// Checks an API's address, and ends it with a slash so that routes can be joined to it.
@@ -84,6 +98,15 @@ impl Api {
             Error::input(cause, "install the system's CA certificates")
         })?;
         Ok(Self { http, root, token })
+    }
+
+    /// The same connections, with another token.
+    pub fn with_token(&self, token: Token) -> Self {
+        Self { token, ..self.clone() }
+    }
+
+    pub fn token(&self) -> &Token {
+        &self.token
     }
 
     pub fn root(&self) -> &Url {

@@ -1,4 +1,4 @@
-//! Fits Markdown into a size limit.
+//! Fits text into a size limit.
 
 /// GitHub takes 65,536 characters in a comment or a description. Counting bytes stays under that
 /// however characters are counted.
@@ -56,6 +56,15 @@ fn fence_after<'a>(line: &'a str, open: Option<&'a str>) -> Option<&'a str> {
         Some(open) => Some(open),
         None if mark == '`' && rest.contains('`') => None,
         None => Some(&line[..line.len() - rest.len()]),
+    }
+}
+
+pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    match line.chars().nth(max_chars) {
+        Some(_) => line.chars().take(max_chars - 1).chain(['…']).collect(),
+        None => line,
     }
 }
 

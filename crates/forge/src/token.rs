@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::Error;
+use crate::{Error, markdown::one_line};
 
-const MAX_QUOTED_CHARS: usize = 1000;
+pub(crate) const MAX_QUOTED_CHARS: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Token(String);
@@ -29,10 +29,7 @@ impl Token {
     /// Makes a server's words fit for a message. They may quote the token, and a line of their own
     /// in a job's log could be a command to the runner.
     pub fn quote(&self, text: &str) -> String {
-        let hidden = text.replace(&self.0, "[token]");
-        let words = hidden.split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        line.chars().take(MAX_QUOTED_CHARS).collect()
+        one_line(&text.replace(&self.0, "[token]"), MAX_QUOTED_CHARS)
     }
 }
 

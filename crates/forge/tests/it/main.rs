@@ -1,0 +1,11 @@
+//! The forge against real git repositories, a real Gitea and a mock of GitHub.
+
+mod bench;
+mod comments;
+mod commits;
+mod gitea;
+mod github;
+mod hosted;
+mod lifecycle;
+mod local;
+mod summary;
