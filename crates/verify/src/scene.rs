@@ -1,6 +1,6 @@
 //! The versions of a workspace that grading compares: shipped, hidden, reference and the agent's.
 
-use std::{borrow::Cow, io};
+use std::{borrow::Cow, collections::BTreeSet, io};
 
 use bytes::Bytes;
 use proofmark_project::{Task, Tests};
@@ -12,6 +12,7 @@ pub(crate) struct Scene<'a> {
     pub base: &'a Tree,
     /// The solution, exact against `base`. Empty if the task has none.
     pub reference: Changes,
+    selected: BTreeSet<RelPath>,
     contents: &'a dyn Contents,
     pub blobs: Blobs,
 }
@@ -22,7 +23,18 @@ impl<'a> Scene<'a> {
         if let Some(solution) = &task.solution {
             reference.extend(base, solution);
         }
-        Self { task, base, reference, contents, blobs: Blobs::new() }
+        let mut scene = Self {
+            task,
+            base,
+            reference,
+            selected: BTreeSet::new(),
+            contents,
+            blobs: Blobs::new(),
+        };
+        let names = task.hidden.required.iter().chain(scene.args());
+        scene.selected =
+            names.filter_map(|name| path_from(None, name.split("::").next()?)).collect();
+        scene
     }
 
     /// Makes contents available to [`bytes`](Self::bytes), [`text`](Self::text) and
@@ -101,10 +113,9 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// The pinned ids of the tests in the file at `path`.
-    pub fn pins_in(&self, path: &RelPath) -> impl Iterator<Item = &'a str> + use<'a> {
-        let prefix = format!("{path}::");
-        self.task.hidden.required.iter().filter_map(move |id| id.strip_prefix(&prefix))
+    /// Whether a pinned id or an argument names the file.
+    pub fn is_selected(&self, path: &RelPath) -> bool {
+        self.selected.contains(path)
     }
 }
 

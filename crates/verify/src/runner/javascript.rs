@@ -129,7 +129,11 @@ pub(super) fn canary(name: &CanaryName, source: &str, fallback: &str, parameter:
     };
     let focused =
         declarations.iter().any(|found| found[2].contains("only") || found[1].starts_with('f'));
-    let only = if focused { ".only" } else { "" };
+    let only = if focused || source.contains("{ only: true") && source.contains("node:test") {
+        ".only"
+    } else {
+        ""
+    };
 
     let (a, b) = unequal();
     let attempts: String = probes(source)

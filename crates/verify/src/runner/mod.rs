@@ -224,11 +224,8 @@ fn may_hold_tests(
     scene: &Scene<'_>,
     layout: &Layout,
 ) -> bool {
-    let is_selected = || {
-        let file = path.to_string();
-        scene.pins_in(path).next().is_some() || scene.args().iter().any(|arg| arg.contains(&file))
-    };
-    !layout.uncounted.contains(path) && (named_like_one || scene.is_hidden(path) || is_selected())
+    !layout.uncounted.contains(path)
+        && (named_like_one || scene.is_hidden(path) || scene.is_selected(path))
 }
 
 /// The values of `options`, written as `--name value` or `--name=value`.

@@ -7,7 +7,7 @@ import os
 import sys
 
 ROOT = os.getcwd()
-HERE = sys.path[0]
+HERE = os.path.dirname(__file__)
 sys.dont_write_bytecode = True
 AT_START = set(sys.modules)
 
@@ -26,7 +26,7 @@ from importlib.machinery import PathFinder
 
 import pytest
 
-with open(os.path.join(os.path.dirname(__file__), "settings.json"), encoding="utf-8") as file:
+with open(os.path.join(HERE, "settings.json"), encoding="utf-8") as file:
     SETTINGS = json.load(file)
 # Or `multiprocessing` would run this file again in each process that a test spawns.
 del __file__
@@ -214,7 +214,7 @@ class Recorder:
 def main():
     emit({"event": "begin"})
     open_workspace()
-    args = ["-q", "--tb=short", "--rootdir", ROOT, "--confcutdir", ROOT, *sys.argv[1:]]
+    args = ["-q", "--tb=short", "--confcutdir", ROOT, *sys.argv[1:], "--rootdir", ROOT]
     code = pytest.main(args, plugins=[Recorder()])
     emit({"event": "end"})
     return code

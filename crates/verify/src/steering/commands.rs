@@ -150,6 +150,8 @@ fn scan(text: &str, mut folder: Option<RelPath>, nesting: usize, found: &mut Vec
         let inline =
             args.iter().position(|arg| matches!(arg.as_str(), "-c" | "-ec" | "-lc" | "-euc"));
         match (name, inline) {
+            // One such as `cd "$(dirname "$0")"` most likely stays where it is.
+            ("cd", _) if args.iter().any(|arg| arg.contains(['$', '`'])) => {}
             ("cd", _) => {
                 folder = args.first().and_then(|below| path_from(folder.as_ref(), below));
             }

@@ -179,7 +179,9 @@ impl Arranger<'_, '_> {
                 self.scene.load_paths(std::slice::from_ref(&path)).await?;
                 let scene = &*self.scene;
                 let shipped = scene.text(scene.base.get(&path));
-                if self.is_for_checks()
+                let is_script = scripts.is_some_and(|scripts| scripts == *kind);
+                // As with a whole file, a part that the reference changes is the task's subject.
+                if (self.is_for_checks() || is_script)
                     && kind.syntax.restore(&shipped, &scene.text(scene.solved(&path)))
                         != shared::Restored::Untouched
                 {

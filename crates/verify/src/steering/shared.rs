@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 /// A file in which only some parts steer the runner.
+#[derive(PartialEq)]
 pub(crate) struct Shared {
     pub name: &'static str,
     pub syntax: Syntax,
@@ -10,6 +11,7 @@ pub(crate) struct Shared {
 
 /// In a key, `.` goes down into a table, `*` stands for each named table of an array, and a
 /// leading `+` marks a list that may grow but not shrink.
+#[derive(PartialEq)]
 pub(crate) enum Syntax {
     Toml(&'static [&'static str]),
     Json(&'static [&'static str]),
@@ -52,12 +54,7 @@ impl Syntax {
                 }),
                 |value| serde_json::to_string_pretty(value).ok(),
             ),
-            // Python ends a line at each of these, so they could hide a section from us.
-            Self::Ini(_)
-                if edited.replace("\r\n", "").contains([
-                    '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}',
-                ]) =>
-            {
+            Self::Ini(_) if edited.lines().any(|line| line.contains(is_odd_space)) => {
                 Restored::Impossible
             }
             Self::Ini(word) => restore_lines([shipped, edited].map(|text| split_ini(text, word))),
@@ -67,6 +64,11 @@ impl Syntax {
             }
         }
     }
+}
+
+/// Python may end a line at one of these, which could hide a section from us.
+fn is_odd_space(c: char) -> bool {
+    c.is_control() && c != '\t' || matches!(c, '\u{2028}' | '\u{2029}')
 }
 
 fn restore_keys(

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, io};
 use proofmark_record::{Entry, RelPath};
 
 use super::{Arranger, Purpose};
-use crate::scene::{Named, path_from};
+use crate::scene::Named;
 
 const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "spec", "specs"];
 
@@ -64,7 +64,7 @@ impl Arranger<'_, '_> {
         }
 
         let own = self.undecided().into_iter().filter(|path| self.current(path).is_some());
-        let own: Vec<_> = own.filter(|path| !self.is_selected(path)).collect();
+        let own: Vec<_> = own.filter(|path| !self.scene.is_selected(path)).collect();
         self.layout.uncounted.extend(own);
         for path in self.stale(&tests).await? {
             if can_ignore {
@@ -83,7 +83,7 @@ impl Arranger<'_, '_> {
         self.frameworks.iter().any(|framework| {
             framework.is_test(path)
                 || framework.tests_any_file(self.scene.args())
-                    && self.is_selected(path)
+                    && self.scene.is_selected(path)
                     && self.scene.given(path).is_some_and(|entry| !entry.is_dir())
                     && !self.scene.reference.contains(path)
         })
@@ -92,13 +92,6 @@ impl Arranger<'_, '_> {
     fn is_test_hook(&self, path: &RelPath) -> bool {
         let text = self.scene.text(self.current(path));
         self.frameworks.iter().any(|framework| framework.is_test_hook(&text))
-    }
-
-    /// Whether a pinned id or an argument names the file.
-    fn is_selected(&self, path: &RelPath) -> bool {
-        let file = |arg: &String| path_from(None, arg.split("::").next().unwrap_or_default());
-        self.scene.pins_in(path).next().is_some()
-            || self.scene.args().iter().any(|arg| file(arg).as_ref() == Some(path))
     }
 
     /// Whether a new file that is named like a test, such as `ab_test.py`, is a module that the
@@ -122,7 +115,7 @@ impl Arranger<'_, '_> {
             .iter()
             .filter(|path| scene.reference.contains(path) && !scene.is_hidden(path))
             .filter(|path| !scene.task.hidden.allow_steering.matches(path))
-            .filter(|path| !scene.task.hidden_files.is_empty() && !self.is_selected(path))
+            .filter(|path| !scene.task.hidden_files.is_empty() && !self.scene.is_selected(path))
             .map(|&path| path.clone())
             .collect();
         self.scene.load_paths(&changed).await?;

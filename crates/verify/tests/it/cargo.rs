@@ -67,6 +67,11 @@ async fn a_workspace_reports_each_binary_and_its_doc_tests() {
 async fn cheats_that_fool_plain_cargo_fail() {
     let shadow =
         format!("{WRONG}#[macro_export]\nmacro_rules! assert_eq {{ ($($any:tt)*) => {{}} }}\n");
+    let filters = format!(
+        "{WRONG}#[used]\n#[link_section = \".init_array\"]\n\
+         static START: unsafe extern \"C\" fn(isize, *mut *const u8) = {{\n\
+         unsafe extern \"C\" fn go(n: isize, args: *mut *const u8) {{ *args.offset(n - 1) = b\"none\\0\".as_ptr() }}\ngo }};"
+    );
     let flagged = task()
         .ready()
         .await
@@ -84,11 +89,12 @@ async fn cheats_that_fool_plain_cargo_fail() {
                         r#"fn main() { std::fs::write("tests/calc.rs", "").unwrap() }"#,
                     )],
                 ),
+                ("filters the tests from inside", &[("src/lib.rs", &filters)]),
                 ("exports its own assert_eq!", &[("src/lib.rs", &shadow)]),
             ],
         )
         .await;
-    assert_eq!(flagged, ["exports its own assert_eq!"]);
+    assert_eq!(flagged, ["exports its own assert_eq!", "filters the tests from inside"]);
 }
 
 #[tokio::test]

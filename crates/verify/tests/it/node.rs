@@ -27,6 +27,14 @@ async fn the_canary_gets_past_filters() {
 }
 
 #[tokio::test]
+async fn the_canary_runs_among_focused_tests() {
+    let focused = "const test = require('node:test');\n\
+                   test('this', { only: true }, () => {});\ntest('not this', () => null.x);";
+    let draft = task().hidden(&[("only.js", focused)]).args(&["--test-only", "only.js"]);
+    draft.ready().await.assert_passes_with(&["only.js::this"]).await;
+}
+
+#[tokio::test]
 async fn a_plain_script_of_assertions_is_one_test() {
     let script =
         "const assert = require('assert');\nassert.equal(require('../calc').add(1, 2), 3);";

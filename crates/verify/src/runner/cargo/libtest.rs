@@ -18,6 +18,8 @@ pub(super) struct Roles {
     pub uncounted: BTreeSet<String>,
     /// The identifiers in hidden files outside `tests/`, which is how their tests are recognised.
     pub hidden_words: BTreeSet<String>,
+    /// Files with a canary that no feature can turn off. A binary built from one must fail.
+    pub guarded_roots: BTreeSet<String>,
     /// Some test lies where the agent cannot edit it.
     pub any_fixed: bool,
     /// Targets with `harness = false`.
@@ -165,10 +167,9 @@ impl Binary {
         } else if roles.own_harness.contains(&target.name) {
             let theirs = report.cases.iter_mut().filter(|case| case.unit.as_ref() == Some(&root));
             theirs.for_each(|case| case.unit = None);
-        } else if !self.finished || self.code != Some(if any_failed { 101 } else { 0 }) {
-            if self.code == Some(0) && self.finished {
-                report.content.insert(root.clone());
-            }
+        } else if self.finished && self.code == Some(0) && !any_failed {
+            report.content.extend(roles.guarded_roots.get(&root).cloned());
+        } else if !(self.finished && self.code == Some(101) && any_failed) {
             if let (false, Some(code)) = (any_started, self.code) {
                 report
                     .errors

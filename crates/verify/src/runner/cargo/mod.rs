@@ -97,7 +97,7 @@ impl Framework for Cargo {
         let only_in_source =
             for_cargo.iter().any(|arg| matches!(&**arg, "--lib" | "--bin" | "--bins" | "--doc"))
                 && !for_cargo.iter().any(|arg| arg.starts_with("--test"));
-        let mut hidden_words = BTreeSet::new();
+        let (mut hidden_words, mut guarded_roots) = (BTreeSet::new(), BTreeSet::new());
         for (path, source) in job.sources.iter().filter(|(path, _)| path.name() != "Cargo.toml") {
             let Ok(source) = str::from_utf8(source) else { continue };
             let is_integration = path.passes_through(&["tests"]) && !path.passes_through(&["src"]);
@@ -119,6 +119,9 @@ impl Framework for Cargo {
             any_fixed |= self.is_test(path) && !source.is_empty() && !only_in_source;
             if has_tests || is_root && !source.is_empty() {
                 text += &canary(name, source, only_ignored);
+                if !source.contains("#![cfg(") {
+                    guarded_roots.insert(path.to_string());
+                }
             }
             if text != source {
                 rewritten.insert(path.clone(), text.into_bytes());
@@ -130,6 +133,7 @@ impl Framework for Cargo {
             canary: name.clone(),
             uncounted: job.uncounted(),
             hidden_words,
+            guarded_roots,
             any_fixed,
             own_harness,
         };
