@@ -158,7 +158,9 @@ impl Language {
     pub fn args(self, listed: &[String], hidden: &[&str]) -> Vec<String> {
         match self {
             Self::Go => Vec::new(),
-            Self::JavaScript | Self::Python => listed.to_vec(),
+            // Jest allows a test five seconds, which a busy machine turns into a failure.
+            Self::JavaScript => [listed, &["--testTimeout=120000".to_owned()]].concat(),
+            Self::Python => listed.to_vec(),
             Self::Rust => {
                 // Cargo makes a target of each of these, whether or not the config lists it.
                 let targets = hidden.iter().filter_map(|path| {
