@@ -12,7 +12,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use proofmark_project::{Choice, Config, Project, Selection, Task};
+use proofmark_project::{Choice, Project, Selection, Task};
 use proofmark_record::{Contents, TaskId};
 use proofmark_runner::{Backend, Workshop, grading_slots};
 use serde::Serialize;
@@ -70,10 +70,8 @@ pub enum Update<'a> {
 /// Reads the tasks that `targets` name; with none, all of the project's.
 pub fn select_tasks(from: &Path, mut targets: Vec<String>) -> Result<Selection, Error> {
     if targets.is_empty() {
-        // The config is read below, so that its problems are reported with those of the tasks.
-        let project =
-            Project { root: Project::find_root(from)?, config: Config::default(), export: None };
-        if project.task_dirs().is_empty() {
+        // A bad config is reported below, together with the problems of the tasks.
+        if Project::find(from).is_ok_and(|project| project.task_dirs().is_empty()) {
             return Err(Error::request(
                 "the project has no task",
                 "add one with `proofmark task new`",
