@@ -34,7 +34,9 @@ impl Error {
                         | Store::NoSuchTrial(_)
                         | Store::NewerFormat(_)
                         | Store::Source(_)
+                        | Store::Withheld(_)
+                        | Store::BadPack(_)
                 )
-        )
+        ) || matches!(self, Self::Io(error) if crate::transfer::merged::is_withheld(error))
     }
 }

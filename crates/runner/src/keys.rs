@@ -1,6 +1,6 @@
 //! The providers' keys: reading them, and keeping them out of the store and the sandboxes.
 
-use std::{env, io};
+use std::{collections::BTreeSet, env, io};
 
 use proofmark_project::Config;
 use proofmark_record::{Contents, Fetch, Hash, Tree};
@@ -24,6 +24,17 @@ fn configured(config: &Config) -> impl Iterator<Item = (String, String)> {
 
 pub fn scrubber(config: &Config) -> Scrubber {
     Scrubber::new(configured(config))
+}
+
+/// Finds no placeholder.
+pub fn real(config: &Config) -> Scrubber {
+    Scrubber::new(configured(config).filter(|(_, key)| key.len() >= SHORTEST_REAL_KEY))
+}
+
+/// The configured variables that have no value here.
+pub fn unset(config: &Config) -> BTreeSet<&str> {
+    let variables = config.models.values().filter_map(|model| model.key_env.as_deref());
+    variables.filter(|variable| read(variable).is_none()).collect()
 }
 
 /// Refuses to hand over a file that holds a key, such as a `.env` in a workspace.

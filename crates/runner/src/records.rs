@@ -10,7 +10,7 @@ use proofmark_repo::Binary;
 use proofmark_scrub::Scrubber;
 use proofmark_store::{Stamped, Store};
 
-use crate::{Error, keys, plan::Plan};
+use crate::{Error, keys, plan::Plan, transfer::merged};
 
 /// A project's store.
 #[derive(Clone)]
@@ -39,6 +39,8 @@ pub struct TrialRecord {
     pub events: Vec<Event>,
     /// A patch that `git apply` takes, with any key in it replaced.
     pub diff: String,
+    /// What the diff lacks because a pack withheld it: paths, or `.` for all of it.
+    pub withheld: Vec<String>,
 }
 
 impl Records {
@@ -116,7 +118,15 @@ impl Records {
     pub async fn trial(&self, run: &Run, mut trial: Trial) -> Result<TrialRecord, Error> {
         self.catch_up(&mut trial).await?;
         let (events, _) = history(&self.store, &trial).await?;
-        let Worktree { base, changes, .. } = self.worktree(run, &trial, &events, None).await?;
+        let Worktree { base, changes, .. } = match self.worktree(run, &trial, &events, None).await {
+            Err(error) if merged::is_withheld(&error) => {
+                let (diff, withheld) = (String::new(), vec![".".to_owned()]);
+                return Ok(TrialRecord { trial, events, diff, withheld });
+            }
+            worktree => worktree?,
+        };
+        let (changes, withheld) = merged::comparable(&self.store, &base, changes).await?;
+        let withheld = withheld.iter().map(ToString::to_string).collect();
         let blobs = self.store.fetch(&proofmark_repo::diff_inputs(&base, &changes)).await?;
         // A binary hunk would hide a key from the scrubber.
         let holds_key = |bytes: &[u8]| {
@@ -132,7 +142,7 @@ impl Records {
         };
         let diff =
             proofmark_repo::diff(&base, &changes, &blobs, binary).map_err(io::Error::other)?;
-        Ok(TrialRecord { trial, events, diff: self.scrubber.text(&diff).into_owned() })
+        Ok(TrialRecord { trial, events, diff: self.scrubber.text(&diff).into_owned(), withheld })
     }
 
     /// Writes the workspace as it was after `step` (0 is the start; the default, the end) into a
@@ -161,6 +171,8 @@ impl Records {
             )));
         }
         let tree = self.worktree(run, trial, &events, step).await?.tree();
+        // No capture has one, but a pack could plant a repository whose settings git would obey.
+        let tree = tree.without(|path| path.file_name().eq_ignore_ascii_case(b".git"));
         let Files { changes, blobs } = Files::fetch(Changes::from(&tree), &self.store).await?;
         let written = std::fs::create_dir_all(folder)
             .and_then(|()| proofmark_sandbox::apply_in(folder, &changes, &blobs));

@@ -12,6 +12,7 @@ use crate::{
     Error, Found, Progress, Records, RunRecord, Update, Workshop,
     plan::{self, Plan},
     records::history,
+    transfer::merged,
     verdict::{self, Ending},
     workshop::grading_slots,
 };
@@ -32,7 +33,7 @@ pub async fn regrade(
         Found::Trial(run, trial) => (run, Some(trial.id)),
     };
     let lock = store.lock_run(&run.id).await?;
-    let plan = Plan::load(run.plan, store).await?;
+    let plan = merged::local_plan(project, store, &run).await?;
     let mut by_task: BTreeMap<TaskId, Vec<Trial>> = BTreeMap::new();
     for trial in records
         .run(run.clone())
@@ -74,6 +75,8 @@ pub async fn regrade(
         let stored = plan.task(&id, store).await?;
         let task =
             current.get(&id).map_or_else(|| stored.clone(), |now| Arc::new(as_now(&stored, now)));
+        merged::require_environment(&task, &environments)?;
+        merged::require(store, &id, &task.hashes()).await?;
         let regrading = Event::Regrading {
             task_hash: task.hash(),
             environment_hash: plan::environment_hash(&environments, task.environment.as_ref()),
@@ -86,6 +89,8 @@ pub async fn regrade(
             if let Some(ending) = Ending::of(&events[own_from..])
                 && let Some(worktree) = Worktree::replay(&workspace, &events, None, store).await?
             {
+                let work = [worktree.setup.hashes(), worktree.changes.hashes()].concat();
+                merged::require(store, &id, &work).await?;
                 journal.add(regrading.clone());
                 let finished =
                     verdict::verify(&verifier, &task, &ending, &worktree, &mut journal).await;

@@ -11,6 +11,7 @@ use crate::{
     agent::Checked,
     plan::Plan,
     run::{Ready, unstarted},
+    transfer::merged,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -39,7 +40,7 @@ impl Runner {
         };
         let lock = records.store.lock_run(&run.id).await?;
         let record = records.run(run.clone()).await?;
-        let plan = Plan::load(run.plan, &records.store).await?;
+        let plan = merged::local_plan(project, &records.store, &run).await?;
 
         let chosen = |trial: &Trial| only.as_ref().is_none_or(|only| *only == trial.id);
         let trials = &record.trials;
@@ -58,6 +59,9 @@ impl Runner {
             return Ok(RunRecord { live: false, ..record });
         }
 
+        let to_run = places.iter().map(|&place| &trials[place]).chain(&continuations);
+        let tasks = to_run.map(|trial| &trial.task).collect();
+        merged::supply(project, &records.store, &run, &plan, tasks).await?;
         let agent = Checked::new(&plan.harness, &reachable_models(&plan, project)?, &project.root)?;
         let backend = run.options.sandbox.parse().map_err(Error::Request)?;
         let dirs: Vec<_> = plan.tasks.values().map(|task| task.dir.clone()).collect();

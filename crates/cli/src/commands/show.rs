@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use proofmark_record::{Run, Trial};
-use proofmark_report::text::{inert, trial_page};
+use proofmark_report::text::{inert, one_line, trial_page};
 use proofmark_runner::{Found, Records};
+use proofmark_store::Origin;
 use serde_json::json;
 
 use super::run::{shown, trial_json};
@@ -65,14 +66,22 @@ async fn trial_answer(
         ));
     }
     let record = records.trial(run, trial).await?;
+    let note = |path: &String| format!("Withheld from the pack: {}\n", one_line(path, 1_000));
+    let withheld: String = record.withheld.iter().map(note).collect();
     if args.diff {
+        anstream::eprint!("{withheld}");
         return Ok(Answer::verbatim(
             record.diff.clone(),
-            json!({ "trial": record.trial.id, "diff": record.diff }),
+            json!({ "trial": record.trial.id, "diff": record.diff, "withheld": record.withheld }),
         ));
     }
-    let text = trial_page(&record.trial, &record.events, &record.diff, args.full);
+    let mut text = trial_page(&record.trial, &record.events, &(withheld + &record.diff), args.full);
+    let origins = records.store.origins(&run.id).await?;
+    for Origin { file, pack, .. } in &origins {
+        text += &format!("\nMerged from {} (pack {})", one_line(file, 200), pack.short());
+    }
     let mut fields = trial_json(&record.trial);
     (fields["events"], fields["diff"]) = (json!(record.events), json!(record.diff));
+    (fields["withheld"], fields["origins"]) = (json!(record.withheld), json!(origins));
     Ok(Answer::new(Code::Done, text, fields))
 }

@@ -73,8 +73,12 @@ pub async fn audit(Audit::Verify { head }: Audit, context: &Context) -> Result<A
         (audit.events, "event"),
         (audit.blobs, "blob"),
     ];
+    let withheld = match audit.withheld {
+        0 => String::new(),
+        blobs => format!("; packs withheld {blobs} more"),
+    };
     let text = format!(
-        "Intact: {}.\nHead {}",
+        "Intact: {}{withheld}.\nHead {}",
         counts.map(|(number, noun)| count(number as usize, noun)).join(", "),
         audit.head
     );

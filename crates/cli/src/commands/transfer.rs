@@ -9,7 +9,7 @@ use proofmark_store::{Arrival, MergedRun};
 use crate::{
     context::Context,
     outcome::{Answer, Code, Failure},
-    progress::Reporter,
+    progress::Display,
 };
 
 #[derive(clap::Args)]
@@ -38,10 +38,11 @@ pub struct MergeArgs {
 pub async fn pack(args: PackArgs, context: &Context) -> Result<Answer, Failure> {
     let PackArgs { runs, all, out, with_answers } = args;
     let request = PackRequest { runs, all, with_answers, out };
-    let (project, progress) = (context.project()?, Reporter::new().of_run());
+    let (project, progress) = (context.project()?, Display::new().of_run());
     let packing = proofmark_runner::pack(&project, &request, &progress);
     let packed = context.interruption()?.run_until_cancelled(packing).await;
-    let packed = packed.ok_or_else(|| Failure::new(Code::CannotTell, "interrupted; no pack was written"))?;
+    let packed =
+        packed.ok_or_else(|| Failure::new(Code::CannotTell, "interrupted; no pack was written"))?;
     let packed = packed.map_err(failure)?;
 
     let (runs, trials) = (count(packed.runs.len(), "run"), count(packed.trials as usize, "trial"));
@@ -55,7 +56,9 @@ pub async fn pack(args: PackArgs, context: &Context) -> Result<Answer, Failure> 
     for (blobs, reason) in reasons.into_iter().filter(|(blobs, _)| *blobs > 0) {
         lines.push(format!("Withheld {}: {reason}.", count(blobs as usize, "blob")));
     }
-    lines.extend(with_answers.then(|| "It holds hidden tests and solutions: keep it private.".to_owned()));
+    lines.extend(
+        with_answers.then(|| "It holds hidden tests and solutions: keep it private.".to_owned()),
+    );
     Ok(Answer::new(Code::Done, inert(&lines.join("\n")), packed))
 }
 
@@ -71,7 +74,9 @@ pub async fn merge(args: MergeArgs, context: &Context) -> Result<Answer, Failure
     };
     let mut lines: Vec<_> = merged.runs.iter().map(line).collect();
     for (blobs, what) in [(merged.supplied, "Filled in"), (merged.withheld, "The store lacks")] {
-        lines.extend((blobs > 0).then(|| format!("{what} {}.", count(blobs as usize, "withheld blob"))));
+        lines.extend(
+            (blobs > 0).then(|| format!("{what} {}.", count(blobs as usize, "withheld blob"))),
+        );
     }
     Ok(Answer::new(Code::Done, lines.join("\n"), merged))
 }
