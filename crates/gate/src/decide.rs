@@ -71,7 +71,7 @@ impl Case {
             (report.pass_rate, report.detectable_drop) =
                 (planned.pass_rate, planned.detectable_drop);
         }
-        findings.circumstances(self, &candidate_subject, base_subject.as_ref(), &task_checks);
+        findings.circumstances(self, &candidate_subject, &task_checks);
 
         let started =
             |role| runs.trials(role).filter(|trial: &&Trial| trial.started_at.is_some()).count();

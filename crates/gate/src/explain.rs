@@ -35,10 +35,14 @@ pub struct Findings {
 impl Findings {
     pub fn into_report(mut self, rest: Report) -> Report {
         self.reasons.sort_by_key(|(decision, _)| Reverse(*decision));
+        let decision = self.reasons.first().map_or(Inconclusive, |(decision, _)| *decision);
+        // That the trials were fine is no reason for a gate that fails on something else.
+        let is_reason = |(own, _): &(Decision, Remark)| *own != Pass || decision == Pass;
+        let (reasons, asides): (Vec<_>, Vec<_>) = self.reasons.into_iter().partition(is_reason);
         Report {
-            decision: self.reasons.first().map_or(Inconclusive, |(decision, _)| *decision),
-            reasons: self.reasons.into_iter().map(|(_, remark)| remark).collect(),
-            notes: self.notes,
+            decision,
+            reasons: reasons.into_iter().map(|(_, remark)| remark).collect(),
+            notes: asides.into_iter().map(|(_, remark)| remark).chain(self.notes).collect(),
             regressed_tasks: self.regressed,
             tasks: self.tasks,
             ..rest
@@ -98,13 +102,7 @@ impl Findings {
     }
 
     /// What holds whether or not trials were run.
-    pub fn circumstances(
-        &mut self,
-        case: &Case,
-        candidate: &Subject,
-        base: Option<&Subject>,
-        checks: &[TaskCheck],
-    ) {
+    pub fn circumstances(&mut self, case: &Case, candidate: &Subject, checks: &[TaskCheck]) {
         if case.baseline.as_ref().is_some_and(|baseline| baseline.subject.build != candidate.build)
         {
             let text =
@@ -138,13 +136,9 @@ impl Findings {
             self.notes
                 .insert(0, Remark::new("answers_withheld", text).with(&pull_request.withheld));
         }
-        let old = base.into_iter().flat_map(|base| &base.models);
-        let renamed = old.filter_map(|old| {
-            let new = candidate
-                .models
-                .iter()
-                .find(|new| new.alias == old.alias && new.name != old.name)?;
-            Some(format!("{}: {} to {}", old.alias, old.name, new.name))
+        let renamed = candidate.models.iter().filter_map(|new| {
+            let old = &pull_request.selection.project.config.models.get(&new.alias)?.name;
+            (*old != new.name).then(|| format!("{}: {old} to {}", new.alias, new.name))
         });
         let text =
             "The model changes. Unless a gateway reports them, costs are at the base's prices.";

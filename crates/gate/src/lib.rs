@@ -26,3 +26,9 @@ pub use update::{Moved, Update, UpdateStatus, Updated, update_baseline};
 
 /// Of a baseline, unless the user says otherwise.
 const DEFAULT_REPEATS: u32 = 5;
+
+/// Callers spawn these.
+const _: fn(&Case, &Update, &Control) = |case, update, control| {
+    fn is_send(_: impl Send) {}
+    is_send((case.decide(control), update_baseline(update, control)));
+};

@@ -22,7 +22,7 @@ pub struct Project {
     pub root: PathBuf,
     pub config: Config,
     /// Where the files lie, if they were read from a [`Revision`](crate::Revision).
-    pub(crate) export: Option<PathBuf>,
+    pub export: Option<PathBuf>,
 }
 
 /// What a command was asked to work on. Paths start from where the user is, else from the root.

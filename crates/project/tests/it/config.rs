@@ -58,9 +58,14 @@ fn every_key_is_read() {
         [budget]
         run_usd = 5
         day_usd = 0.5
+        [gate]
+        false_alarm_rate = 0.01
+        min_pass_rate = 1
+        max_cost_per_task_usd = 0.25
+        budget_usd = 20
     "#;
     let fixture = Fixture::new().file(CONFIG, text).file("scripts/a.toml", "\u{feff}a\r\n");
-    let Config { models, environments, sandbox, budget } = fixture.select().project.config;
+    let Config { models, environments, sandbox, budget, gate } = fixture.select().project.config;
 
     let model = &models["primary"];
     assert_eq!(
@@ -92,6 +97,10 @@ fn every_key_is_read() {
     let limits = (sandbox.memory, sandbox.disk, sandbox.processes, sandbox.output);
     assert_eq!(limits, (3 << 29, 1_000_000_000, 64, 1 << 20));
     assert_eq!((budget.run_usd, budget.day_usd), (Some(Usd::from(5.0)), Some(Usd::from(0.5))));
+    assert_eq!(
+        json!(gate),
+        json!({"false_alarm_rate": 0.01, "min_pass_rate": 1.0, "max_cost_per_task_usd": 0.25, "budget_usd": 20.0})
+    );
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::{
     path::Path,
 };
 
-use proofmark_repo::{Error, Sources, head_revision, read_revision};
+use proofmark_repo::{Checkout, Error, Sources, head_revision, read_revision};
 
-use crate::support::{commit, folder, git, path, read, write};
+use crate::support::{commit, folder, git, names, path, read, write};
 
 /// The content of the file `f` at `rev`.
 fn content(url: &str, rev: &str, cache: &Path) -> Result<String, Error> {
@@ -92,4 +92,28 @@ fn a_submodule_is_refused_by_name() {
     git(dir.path(), &["commit", "-qm", "Add"]);
     let error = content(dir.path().to_str().unwrap(), "HEAD", dir.path()).unwrap_err();
     assert!(error.to_string().starts_with("`vendor/lib` is a git submodule"), "{error}");
+}
+
+#[test]
+fn an_export_holds_one_folder_and_all_that_its_links_lead_to_with_no_filter() {
+    let files = [
+        ("a/file", "x\n"),
+        ("b/shared", "y\n"),
+        ("c/unrelated", ""),
+        (".gitattributes", "* text eol=crlf\n"),
+    ];
+    let (dir, into) = (folder(&files), folder(&[]));
+    for (link, target) in
+        [("a/b", "../b"), ("b/back", "../a"), ("a/self", "self"), ("a/out", "../../x")]
+    {
+        symlink(target, dir.path().join(link)).unwrap();
+    }
+    let commit = commit(dir.path());
+    let checkout = Checkout::above(&dir.path().join("a")).unwrap();
+    checkout.export(&commit, "a".as_ref(), into.path()).unwrap();
+    assert_eq!(
+        names(&read(into.path()).0),
+        ["a", "a/b", "a/file", "a/out", "a/self", "b", "b/back", "b/shared"]
+    );
+    assert_eq!(fs::read(into.path().join("a/b/shared")).unwrap(), b"y\n");
 }
