@@ -60,7 +60,7 @@ impl Started {
         Ok(())
     }
 
-    fn record(&mut self, path: &Path, created: bool) {
+    pub(crate) fn record(&mut self, path: &Path, created: bool) {
         if created { &mut self.created } else { &mut self.kept }.push(path.to_owned());
     }
 

@@ -4,6 +4,7 @@ mod check;
 mod disk;
 mod error;
 mod exercism;
+mod github;
 mod init;
 mod starter;
 mod task_id;

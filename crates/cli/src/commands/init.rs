@@ -16,11 +16,17 @@ pub struct Args {
     /// Also copy the default prompts into harness/prompts, for editing
     #[arg(long)]
     prompts: bool,
+    /// Also install workflows that gate pull requests and refresh the baseline, in .github
+    #[arg(long)]
+    github: bool,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
     let dir = context.cwd.join(args.dir.as_deref().unwrap_or("".as_ref()));
-    let started = proofmark_authoring::init(&dir, args.prompts)?;
+    let mut started = proofmark_authoring::init(&dir, args.prompts)?;
+    if args.github {
+        started.github()?;
+    }
     let mut text = String::new();
     for (word, paths) in
         [(paint(GOOD, "created"), &started.created), (paint(UNSURE, "kept   "), &started.kept)]

@@ -1,0 +1,65 @@
+//! Installs the GitHub workflows, and a copy of the action that they use.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Started, disk};
+
+macro_rules! files {
+    ($from:literal, $($name:literal),+) => {
+        &[$(($name, include_str!(concat!("../../../workflows/", $from, $name)))),+]
+    };
+}
+
+type Embedded = &'static [(&'static str, &'static str)];
+
+#[rustfmt::skip]
+const ACTION: Embedded = files!(
+    "action/", "action.yml", "admit.sh", "baseline.sh", "build.sh", "fetch.sh", "find.sh", "gate.sh",
+    "lib.sh", "pack.sh", "propose.sh", "request.sh", "sandbox.sh", "status.sh"
+);
+const WORKFLOWS: Embedded =
+    files!("", "proofmark-baseline.yml", "proofmark-gate.yml", "proofmark-request.yml");
+/// Only an example, because a `.github/CODEOWNERS` would hide one that the repository has elsewhere.
+const OWNERS: Embedded = files!("", "CODEOWNERS.example");
+
+const TO_DO: [&str; 4] = [
+    "on GitHub, set the variables PROOFMARK_SOURCE and PROOFMARK_REVISION to the git address and \
+     the commit of Proofmark to build, and PROOFMARK_SUITE unless the suite is `smoke`",
+    "add each model's key as a secret, and name it in the gate's and the baseline's workflow",
+    "in the settings for Actions, allow creating pull requests and, if the repository is public, \
+     the event `pull_request_target`",
+    "in the branch's rules, require the status `proofmark (BRANCH)`",
+];
+
+impl Started {
+    /// Writes into `.github` at the top of the git repository, the only place where GitHub looks.
+    /// Never changes a file that exists.
+    pub fn github(&mut self) -> Result<(), Error> {
+        let root = self.root.canonicalize().map_err(Error::file(&self.root))?;
+        let top = root.ancestors().find(|dir| disk::is_taken(&dir.join(".git"))).unwrap_or(&root);
+        let inside = root.strip_prefix(top).unwrap_or(Path::new(""));
+        let up: PathBuf = inside.components().map(|_| "..").collect();
+        for (folder, files) in
+            [("actions/proofmark", ACTION), ("workflows", WORKFLOWS), ("", OWNERS)]
+        {
+            for (name, text) in files {
+                let path = Path::new(".github").join(folder).join(name);
+                let text = if files == ACTION { (*text).to_owned() } else { placed(text, inside) };
+                let created = disk::create_file(&top.join(&path), &text)?;
+                self.record(&up.join(path), created);
+            }
+        }
+        self.notes.extend(TO_DO.map(str::to_owned));
+        Ok(())
+    }
+}
+
+/// A workflow or the owners, for a project in this folder of its repository.
+fn placed(text: &str, folder: &Path) -> String {
+    let folder = folder.to_string_lossy();
+    if folder.is_empty() {
+        return text.to_owned();
+    }
+    text.replace("directory: .\n", &format!("directory: '{}'\n", folder.replace('\'', "''")))
+        .replace("\n/", &format!("\n/{}/", folder.replace(' ', "\\ ")))
+}

@@ -1,0 +1,165 @@
+name: Proofmark
+description: Gates a pull request, or refreshes a baseline as a pull request, and keeps the runs as an artifact.
+
+inputs:
+  command:
+    description: "`gate` or `baseline`"
+    default: gate
+  suite:
+    description: The suite to run
+    required: true
+  directory:
+    description: The folder that holds proofmark.toml, from the repository's root
+    default: .
+  pull-request:
+    description: The number of the pull request to gate
+    default: ${{ github.event.pull_request.number }}
+  commit:
+    description: Its head commit, in full. No other commit is run
+    default: ${{ github.event.pull_request.head.sha }}
+  accept-drop:
+    description: Whether a new baseline may be significantly worse than the old
+    default: "false"
+  token:
+    description: Reads the repository, and writes the comment, the status or the pull request
+    default: ${{ github.token }}
+  proofmark:
+    description: The proofmark program to use. By default the one on PATH, or else one built from `source`
+    default: ""
+  source:
+    description: The git address of Proofmark's source. By default the checkout that this action is part of
+    default: ""
+  revision:
+    description: The commit or tag of `source` to build
+    default: ""
+
+outputs:
+  code:
+    description: "The gate's exit code: 0 pass, 1 regressed, 2 bad input, 3 inconclusive"
+    value: ${{ steps.gate.outputs.code }}
+
+# Values reach the scripts through the environment, so that none is ever read as shell code.
+runs:
+  using: composite
+  steps:
+    - name: Check what is asked for
+      id: admit
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/admit.sh"
+      env:
+        COMMAND: ${{ inputs.command }}
+        SUITE: ${{ inputs.suite }}
+        PULL_REQUEST: ${{ inputs.pull-request }}
+        COMMIT: ${{ inputs.commit }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+
+    - name: Find proofmark
+      id: find
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/find.sh"
+      env:
+        PROGRAM: ${{ inputs.proofmark }}
+        SOURCE: ${{ inputs.source }}
+        REVISION: ${{ inputs.revision }}
+
+    - name: Restore its build
+      id: cache
+      if: steps.find.outputs.key != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.find.outputs.program }}
+        key: ${{ steps.find.outputs.key }}
+
+    - name: Build it
+      if: steps.find.outputs.key != '' && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/build.sh"
+      env:
+        PROGRAM: ${{ steps.find.outputs.program }}
+        SOURCE: ${{ steps.find.outputs.source }}
+
+    # Saved now: before the pull request is fetched, and whatever the gate goes on to say.
+    - name: Save its build
+      if: steps.find.outputs.key != '' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.find.outputs.program }}
+        key: ${{ steps.find.outputs.key }}
+
+    - name: Set up the sandbox
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/sandbox.sh"
+      env:
+        PROGRAM: ${{ steps.find.outputs.program }}
+
+    - name: Fetch the project
+      id: fetch
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/fetch.sh"
+      env:
+        BASE_BRANCH: ${{ steps.admit.outputs.base-branch }}
+        COMMIT: ${{ steps.admit.outputs.commit }}
+        DIRECTORY: ${{ inputs.directory }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+
+    - name: Run the gate
+      id: gate
+      if: inputs.command == 'gate'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/gate.sh"
+      env:
+        PROGRAM: ${{ steps.find.outputs.program }}
+        PROJECT: ${{ steps.fetch.outputs.project }}
+        BASE: ${{ steps.fetch.outputs.base }}
+        SUITE: ${{ inputs.suite }}
+        PROOFMARK_PULL_REQUEST: ${{ inputs.pull-request }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+
+    - name: Measure the baseline
+      id: baseline
+      if: inputs.command == 'baseline'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/baseline.sh"
+      env:
+        PROGRAM: ${{ steps.find.outputs.program }}
+        PROJECT: ${{ steps.fetch.outputs.project }}
+        SUITE: ${{ inputs.suite }}
+        ACCEPT_DROP: ${{ inputs.accept-drop }}
+
+    - name: Propose it
+      if: inputs.command == 'baseline'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/propose.sh"
+      env:
+        PROJECT: ${{ steps.fetch.outputs.project }}
+        BASE_BRANCH: ${{ steps.admit.outputs.base-branch }}
+        SUITE: ${{ inputs.suite }}
+        REPORT: ${{ steps.baseline.outputs.report }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+
+    - name: Set the commit's status
+      if: always() && steps.admit.outputs.commit != ''
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/status.sh"
+      env:
+        BASE_BRANCH: ${{ steps.admit.outputs.base-branch }}
+        COMMIT: ${{ steps.admit.outputs.commit }}
+        GATE_CODE: ${{ steps.gate.outputs.code }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+
+    - name: Pack the runs
+      id: pack
+      if: always() && steps.fetch.outputs.project != ''
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/pack.sh"
+      env:
+        PROGRAM: ${{ steps.find.outputs.program }}
+        PROJECT: ${{ steps.fetch.outputs.project }}
+
+    - name: Upload them
+      if: always() && steps.pack.outputs.file != ''
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: proofmark-${{ inputs.suite }}-${{ github.run_attempt }}
+        path: ${{ steps.pack.outputs.file }}
+        compression-level: "0"

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Checks the inputs, and that this commit of this pull request may be run.
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname "$0")/lib.sh"
+
+[[ $SUITE =~ ^[[:alnum:]_][[:alnum:]._-]*$ ]] || die "'$SUITE' is not a suite's name: give the NAME of suites/NAME.toml"
+case $COMMAND in
+  gate) ;;
+  baseline)
+    [[ $GITHUB_REF == refs/heads/* ]] || die "a baseline is measured on a branch, and $GITHUB_REF is not one"
+    output base-branch "${GITHUB_REF#refs/heads/}"
+    exit
+    ;;
+  *) die "'$COMMAND' is not a command: give gate or baseline" ;;
+esac
+
+read_pull
+[[ $(field .state) == open ]] || die "pull request $PULL_REQUEST is not open"
+[[ $(field .head.sha) == "$COMMIT" ]] ||
+  die "the head of pull request $PULL_REQUEST is $(field .head.sha), not $COMMIT: each push is gated anew"
+
+case $GITHUB_EVENT_NAME in
+  # Only those who can write to the repository can dispatch, so naming the commit is their approval.
+  workflow_dispatch)
+    [[ $GITHUB_REF == "refs/heads/$(field .base.repo.default_branch)" ]] ||
+      die "start this workflow from the default branch, so that it is never a pull request's own"
+    ;;
+  # GitHub gives a fork no secret here.
+  pull_request) ;;
+  *) ! is_fork || die "a fork's commit is gated only once a maintainer starts the gate workflow for it" ;;
+esac
+
+BASE_BRANCH=$(field .base.ref)
+output base-branch "$BASE_BRANCH"
+output commit "$COMMIT"
+set_status pending "Running"
