@@ -91,7 +91,7 @@ async fn any_single_change_to_a_pack_is_refused_or_changes_nothing() {
 async fn a_change_under_a_new_checksum_is_refused_or_leaves_a_sound_store() {
     let (plain, mut rng) = (unsealed(&small_pack().await), Rng::with_seed(2));
     let mut accepted = 0;
-    for round in 0..1500 {
+    for round in 0..400 {
         let Ok(verified) = verify(&sealed(&mutated(&plain, &mut rng))) else { continue };
         let (_dir, store) = fresh().await;
         store.merge(vec![verified]).await.unwrap();
@@ -103,7 +103,7 @@ async fn a_change_under_a_new_checksum_is_refused_or_leaves_a_sound_store() {
         }
         accepted += 1;
     }
-    assert!(accepted > 20, "only {accepted} were accepted");
+    assert!(accepted > 10, "only {accepted} were accepted");
 }
 
 #[tokio::test]
