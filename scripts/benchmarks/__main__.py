@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import large_workspace, latency, suite
+from . import large_workspace, latency, reports, suite
 from .common import Row
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "suite": suite.run,
     "latency": latency.run,
     "large-workspace": large_workspace.run,
+    "reports": reports.run,
 }
 
 

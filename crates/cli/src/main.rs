@@ -12,7 +12,9 @@ use clap::{Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    commands::{baseline, doctor, gate, init, list, run, show, store, task, transfer},
+    commands::{
+        baseline, compare, doctor, gate, init, list, report, run, show, store, task, transfer,
+    },
     context::Context,
     outcome::{Answer, Failure},
 };
@@ -52,6 +54,10 @@ enum Command {
     Baseline(baseline::Command),
     /// Decide whether the harness or the model got worse
     Gate(gate::Args),
+    /// Compare runs, task by task
+    Compare(compare::Args),
+    /// Write a report: an HTML page, Markdown, JSON and JUnit XML
+    Report(report::Args),
     /// Write, check and import tasks
     #[command(subcommand)]
     Task(task::Command),
@@ -80,6 +86,8 @@ impl Command {
             Self::Show(args) => show::run(args, context).await,
             Self::Baseline(command) => baseline::run(command, context).await,
             Self::Gate(args) => gate::run(args, context).await,
+            Self::Compare(args) => compare::run(args, context).await,
+            Self::Report(args) => report::run(args, context).await,
             Self::Task(command) => task::run(command, context).await,
             Self::Pack(args) => transfer::pack(args, context).await,
             Self::Merge(args) => transfer::merge(args, context).await,

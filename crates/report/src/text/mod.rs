@@ -1,5 +1,6 @@
 //! Views for a terminal or a log. They carry colour codes, which the printer strips where they are unwanted.
 
+mod compare;
 mod run;
 mod table;
 mod transcript;
@@ -7,6 +8,7 @@ mod transcript;
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+pub use compare::{comparison, written};
 use proofmark_record::{Usd, Verdict};
 pub use run::{run_summary, trial_line};
 pub use table::Table;
