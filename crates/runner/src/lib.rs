@@ -10,6 +10,7 @@ mod progress;
 mod records;
 mod regrade;
 mod resume;
+mod roster;
 mod run;
 mod site;
 mod subject;

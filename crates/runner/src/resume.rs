@@ -7,11 +7,8 @@ use proofmark_record::{Caps, Flag, Outcome, Trial, TrialId, Usd, Verdict};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Error, Found, Progress, Records, RunRecord, Runner, Workshop,
-    agent::Checked,
-    plan::Plan,
-    run::{Ready, unstarted},
-    transfer::merged,
+    Error, Found, Progress, Records, RunRecord, Runner, Workshop, agent::Checked, plan::Plan,
+    roster::unstarted, run::Ready, transfer::merged,
 };
 
 #[derive(Debug, Clone, Default)]

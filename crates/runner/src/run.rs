@@ -1,12 +1,11 @@
 //! A live run: plans trials and drives them, so many at a time.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use proofmark_harness::Allowance;
-use proofmark_project::{Budget, HarnessKind, Project, Selection};
+use proofmark_project::{Budget, Choice, HarnessKind, Problems, Project, Selection};
 use proofmark_record::{
-    Caps, Changes, Files, Flag, Outcome, Provenance, Run, RunId, RunOptions, Status, Stop, TaskId,
-    Timestamp, Trial, TrialId, Usd, Verdict,
+    Changes, Files, Outcome, Run, RunId, RunOptions, Stop, TaskId, Timestamp, Trial, Usd,
 };
 use proofmark_sandbox::Folder;
 use proofmark_store::RunLock;
@@ -21,6 +20,7 @@ use crate::{
     agent::Checked,
     attempt::{self, Shared},
     plan::{self, Plan},
+    roster::{new_run_id, new_trials},
     site::Site,
     workshop::cores,
 };
@@ -71,10 +71,21 @@ pub(crate) struct Ready {
 }
 
 impl Runner {
+    /// Reads what to run, and reports all that is wrong with it at once, prompts and keys included.
+    pub fn select(from: &Path, choice: &Choice) -> Result<Selection, Error> {
+        let selection = Project::select(from, choice).map_err(|mut problems| {
+            let harness = Project::select(from, &Choice { targets: Vec::new(), ..choice.clone() });
+            if let Ok(Err(more)) = harness.as_ref().map(checked) {
+                problems.merge(more);
+            }
+            problems
+        })?;
+        Self::check(&selection).map(|()| selection)
+    }
+
     /// Finds what is wrong with a selection's prompts, scripts and keys, as [`create`](Self::create) would.
     pub fn check(selection: &Selection) -> Result<(), Error> {
-        Ok(Checked::new(&selection.harness, &plan::used_models(selection), &selection.project.root)
-            .map(drop)?)
+        Ok(checked(selection).map(drop)?)
     }
 
     /// Checks all that can be checked for free, then stores the run with its first trials.
@@ -87,8 +98,7 @@ impl Runner {
         if selection.tasks.len().saturating_mul(options.repeats as usize) > MAX_TRIALS {
             return Err(Error::Request(format!("a run can have at most {MAX_TRIALS} trials")));
         }
-        let agent =
-            Checked::new(&selection.harness, &plan::used_models(&selection), &project.root)?;
+        let agent = checked(&selection)?;
         let records = Records::create(project).await?;
         let stored = Plan::store(&selection, &records.store);
         let (opened, stored) =
@@ -316,6 +326,10 @@ impl Crew {
     }
 }
 
+fn checked(selection: &Selection) -> Result<Checked, Problems> {
+    Checked::new(&selection.harness, &plan::used_models(selection), &selection.project.root)
+}
+
 async fn open_workshop(
     backend: Backend,
     project: &Project,
@@ -324,71 +338,4 @@ async fn open_workshop(
 ) -> Result<Workshop, Error> {
     let dirs: Vec<_> = selection.tasks.iter().map(|task| task.dir.clone()).collect();
     Workshop::open(backend, project, dirs.into_iter(), Arc::new(records.store.clone())).await
-}
-
-/// The time in UTC and four random digits, such as `20270102-154501-9f3a`.
-fn new_run_id() -> RunId {
-    let now = humantime::format_rfc3339_seconds(Timestamp::now().into()).to_string();
-    RunId::new(format!(
-        "{}-{:04x}",
-        now.replace(['-', ':', 'Z'], "").replace('T', "-"),
-        fastrand::u16(..)
-    ))
-}
-
-fn new_trials(run: &Run, plan: &Plan, earlier: &[Trial], wanted: &[(TaskId, u32)]) -> Vec<Trial> {
-    let provenances = plan.provenances(&run.options.sandbox);
-    let mut repeats: BTreeMap<&TaskId, u32> = BTreeMap::new();
-    for trial in earlier {
-        let last = repeats.entry(&trial.task).or_default();
-        *last = trial.repeat.max(*last);
-    }
-    let mut trials = Vec::new();
-    for (task, count) in wanted.iter().filter(|(task, _)| plan.tasks.contains_key(task)) {
-        for _ in 0..*count {
-            let repeat = repeats.entry(task).and_modify(|last| *last += 1).or_insert(1);
-            let number = earlier.len() + trials.len() + 1;
-            trials.push(unstarted(
-                &run.id,
-                number,
-                task,
-                *repeat,
-                plan.tasks[task].held_out,
-                &provenances[task],
-            ));
-        }
-    }
-    trials
-}
-
-pub(crate) fn unstarted(
-    run: &RunId,
-    number: usize,
-    task: &TaskId,
-    repeat: u32,
-    held_out: bool,
-    provenance: &Provenance,
-) -> Trial {
-    let scripted = provenance.model.as_ref().is_some_and(|model| model.scripted);
-    Trial {
-        id: TrialId::numbered(run, number),
-        run: run.clone(),
-        number,
-        task: task.clone(),
-        repeat,
-        held_out,
-        continues: None,
-        caps: Caps::default(),
-        provenance: provenance.clone(),
-        status: Status::Unstarted,
-        outcome: None,
-        verdict: Verdict::Unscored,
-        cause: None,
-        flags: scripted.then_some(Flag::Scripted).into_iter().collect(),
-        tags: Vec::new(),
-        spend: Default::default(),
-        durations: Default::default(),
-        started_at: None,
-        finished_at: None,
-    }
 }

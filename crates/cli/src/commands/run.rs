@@ -1,6 +1,6 @@
 //! `run`, `resume` and `regrade`.
 
-use proofmark_project::{Choice, Project};
+use proofmark_project::Choice;
 use proofmark_record::{Caps, Trial, Usd, Verdict};
 use proofmark_report::text::run_summary;
 use proofmark_runner::{Backend, Options, ResumeOptions, RunRecord, Runner};
@@ -111,11 +111,9 @@ pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
     let select = |model| {
         let choice =
             Choice { targets: args.targets.clone(), harness: args.how.harness.clone(), model };
-        Project::select(&context.cwd, &choice)
+        Runner::select(&context.cwd, &choice)
     };
     let selections = models.into_iter().map(select).collect::<Result<Vec<_>, _>>()?;
-    // No run is stored unless all can start.
-    selections.iter().skip(1).try_for_each(Runner::check)?;
 
     let display = Display::new();
     let mut runners = Vec::new();

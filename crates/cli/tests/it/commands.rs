@@ -101,11 +101,12 @@ fn every_problem_is_reported_at_once_with_its_line_before_anything_is_spent() {
 }
 
 #[test]
-fn a_bad_prompt_and_a_missing_key_are_reported_together() {
+fn a_bad_prompt_a_missing_key_and_a_bad_task_are_reported_together() {
     let project = Project::with_model(&Server::replying([]));
+    project.task("t", "protectd = []");
     let mut command = project.file("harness/prompts/task.jinja", "\n{{ spek }}").command("run t");
     let output = Output::of(command.env_remove("TEST_KEY").spawn().unwrap()).expect(2);
-    assert_has(output.stderr, &["task.jinja:2", "proofmark.toml:4", "$TEST_KEY"]);
+    assert_has(output.stderr, &["task.jinja:2", "proofmark.toml:4", "$TEST_KEY", "t/task.toml:1"]);
 }
 
 #[test]
