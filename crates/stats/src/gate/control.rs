@@ -1,6 +1,6 @@
 //! Reruns the base harness where the candidate regressed, to tell the change from a provider's drift.
 
-use super::{Decision, Gate, Harness, Reason, Regression, Round, decide::Position, prior::Beta};
+use super::{Decision, Gate, Harness, Reason, Regression, Round, decide::Position, prior::Prior};
 use crate::Counts;
 
 /// Trials of each task in one round.
@@ -52,7 +52,7 @@ pub(super) fn check(gate: &Gate, found: Regression) -> Position {
 
 /// Also raises `depths` to the trials that the finding needs.
 fn check_suite(gate: &Gate, depths: &mut [usize]) -> Finding {
-    let prior = Beta::fit(gate);
+    let prior = Prior::fit(gate);
     let (fallen, kept) = (fallen(gate, prior), share_kept(gate, prior));
     for (round, (stands_at, drift_over)) in BARS.into_iter().enumerate() {
         let depth = REPEATS * (round + 1);
@@ -89,7 +89,7 @@ struct Trials {
 ///
 /// Each side is averaged over two kinds of drop: every rate scaled by `kept`, or each task falling
 /// on its own. The tasks were chosen for falling, which a likelihood of all their trials allows for.
-fn log_odds_for_drift(trials: &[Trials], prior: Beta, kept: f64) -> f64 {
+fn log_odds_for_drift(trials: &[Trials], prior: Prior, kept: f64) -> f64 {
     let log_chance = |split: fn(&Trials) -> (Counts, Counts)| {
         let (mut scaled, mut apart) = (0.0, 0.0);
         for task in trials {
@@ -97,7 +97,7 @@ fn log_odds_for_drift(trials: &[Trials], prior: Beta, kept: f64) -> f64 {
             let law = prior.given(task.baseline);
             let old_chance = law.chance(old, 1.0).ln();
             scaled += old_chance + law.given(old).chance(new, kept).ln();
-            apart += old_chance + prior.chance(new, 1.0).ln();
+            apart += old_chance + prior.any.chance(new, 1.0).ln();
         }
         scaled.max(apart) + (-(scaled - apart).abs()).exp().ln_1p()
     };
@@ -106,7 +106,7 @@ fn log_odds_for_drift(trials: &[Trials], prior: Beta, kept: f64) -> f64 {
 }
 
 /// The candidate's passes, as a share of those that the baseline leads one to expect.
-fn share_kept(gate: &Gate, prior: Beta) -> f64 {
+fn share_kept(gate: &Gate, prior: Prior) -> f64 {
     let (mut passes, mut expected) = (0.0, 0.0);
     for task in gate.tasks.iter().filter(|task| task.is_tested()) {
         let seen = task.candidate.all();
@@ -117,7 +117,7 @@ fn share_kept(gate: &Gate, prior: Beta) -> f64 {
     (passes / expected).clamp(0.01, 0.95)
 }
 
-fn fallen(gate: &Gate, prior: Beta) -> Vec<usize> {
+fn fallen(gate: &Gate, prior: Prior) -> Vec<usize> {
     let mut falls: Vec<(f64, usize)> = (gate.tasks.iter().enumerate())
         .filter_map(|(index, task)| {
             let (was, is) = (task.baseline.rate()?, task.candidate.all().rate()?);

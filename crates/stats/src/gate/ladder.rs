@@ -19,9 +19,9 @@ struct Rung {
 }
 
 const RUNGS: [Rung; 5] = [
-    Rung { telling: 1, others: 1, share: Some(0.02), clear_at: -1.6 },
-    Rung { telling: 2, others: 1, share: None, clear_at: -1.2 },
-    Rung { telling: 3, others: 1, share: None, clear_at: -0.8 },
+    Rung { telling: 1, others: 1, share: Some(0.02), clear_at: -1.5 },
+    Rung { telling: 2, others: 1, share: None, clear_at: -1.0 },
+    Rung { telling: 3, others: 1, share: None, clear_at: -0.5 },
     Rung { telling: 4, others: 4, share: Some(0.13), clear_at: 0.0 },
     Rung { telling: 8, others: 8, share: Some(0.85), clear_at: f64::INFINITY },
 ];

@@ -7,6 +7,39 @@ use super::Gate;
 use crate::Counts;
 
 #[derive(Debug, Clone, Copy)]
+pub(super) struct Prior {
+    /// The law of a task that nothing is known of.
+    pub any: Beta,
+    /// The same, refitted for tasks that never failed, on which most of the evidence rests.
+    perfect: Beta,
+}
+
+impl Prior {
+    pub fn fit(gate: &Gate) -> Self {
+        /// How many tasks' worth of trust the first fit gets.
+        const TRUST: f64 = 3.0;
+        let any = Beta::fit(gate);
+        // Tasks with one failure show how flaky those with none are. A suite with a solid core has
+        // far fewer of them than one beta law expects.
+        let (mut expected, mut found) = (TRUST, TRUST);
+        for task in gate.tasks.iter().filter(|task| task.baseline.scored() > 1) {
+            let repeats = task.baseline.scored() as f64;
+            match task.baseline.fails {
+                0 => expected += repeats * any.fails / (any.passes + repeats - 1.0),
+                1 => found += 1.0,
+                _ => {}
+            }
+        }
+        Self { any, perfect: Beta { fails: any.fails * (found / expected).min(1.0), ..any } }
+    }
+
+    /// The law of a task with this baseline.
+    pub fn given(self, baseline: Counts) -> Beta {
+        if baseline.fails == 0 { self.perfect } else { self.any }.given(baseline)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Beta {
     passes: f64,
     fails: f64,
@@ -14,7 +47,7 @@ pub(super) struct Beta {
 
 impl Beta {
     /// By moments: the mean rate, and how much of its variance lies within tasks.
-    pub fn fit(gate: &Gate) -> Self {
+    fn fit(gate: &Gate) -> Self {
         // One imaginary task, typical of agents, keeps a tiny or deterministic suite off the edges.
         const VARIANCE: f64 = 0.25;
         const WITHIN: f64 = 0.3;

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Gate, Task, prior::Beta};
+use super::{
+    Gate, Task,
+    prior::{Beta, Prior},
+};
 use crate::Counts;
 
 /// The drop that the screen looks for, unless the suite is too small to show it.
@@ -12,7 +15,7 @@ const DROP: f64 = 0.05;
 const EVIDENCE: f64 = 1.5;
 
 pub(super) struct Screen {
-    prior: Beta,
+    prior: Prior,
     /// The share of each pass rate that is left after the drop.
     kept: f64,
     mean_information: f64,
@@ -20,7 +23,7 @@ pub(super) struct Screen {
 
 impl Screen {
     pub fn new(gate: &Gate) -> Self {
-        let prior = Beta::fit(gate);
+        let prior = Prior::fit(gate);
         let mut alike = BTreeMap::<Counts, f64>::new();
         for task in gate.tasks.iter().filter(|task| task.is_tested()) {
             *alike.entry(task.baseline).or_default() += 1.0;
@@ -29,7 +32,7 @@ impl Screen {
             alike.iter().map(|(&counts, n)| n * information(prior.given(counts), kept)).sum()
         };
         let visible = super::bisect(0.05, 1.0, 14, |kept| round(kept) >= EVIDENCE);
-        let kept = visible.min(1.0 - DROP / prior.mean()).max(0.05);
+        let kept = visible.min(1.0 - DROP / prior.any.mean()).max(0.05);
         Self { prior, kept, mean_information: round(kept) / alike.values().sum::<f64>() }
     }
 

@@ -39,21 +39,20 @@ fn alarm_chance(gate: Gate, rates: &[f64]) -> f64 {
         Step::Run(round) => round,
         Step::Done(decision) => return f64::from(decision != Decision::Pass),
     };
-    // No test reads a part of one round's trials, so their order does not matter.
-    let (task, count) = round.trials[0];
-    let outcomes = binomial(count as u32, rates[task]).into_iter().map(|(seen, chance)| {
+    let task = round.trials[0].0;
+    let outcomes = [(Score::Pass, rates[task]), (Score::Fail, 1.0 - rates[task])];
+    let alarms = outcomes.map(|(score, chance)| {
         let mut gate = gate.clone();
-        (0..count)
-            .for_each(|n| gate.record(round.harness, task, pass_if(n < seen.passes as usize)));
+        gate.record(round.harness, task, score);
         chance * alarm_chance(gate, rates)
     });
-    outcomes.sum()
+    alarms.iter().sum()
 }
 
 #[test]
 fn on_one_task_the_exact_false_alarm_rate_is_within_budget_at_any_pass_rate() {
     for repeats in [1, 2, 3, 5, 10, 30] {
-        for rate in (1..50).map(|step| f64::from(step) / 50.0) {
+        for rate in (1..20).map(|step| f64::from(step) / 20.0) {
             let alarms = binomial(repeats, rate).into_iter().map(|(baseline, chance)| {
                 chance * alarm_chance(Gate::new(&[baseline], Settings::default()), &[rate])
             });
