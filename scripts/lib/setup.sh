@@ -80,6 +80,6 @@ need_conda() {
 # build PROFILE: builds the command and puts it first on PATH.
 build() {
   say "Building proofmark ($1)"
-  cargo build --locked --profile "$1" --bin proofmark
+  cargo build --locked --profile "$1" --package proofmark
   PATH=$target/${1/dev/debug}:$PATH
 }

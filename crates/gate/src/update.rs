@@ -130,8 +130,9 @@ pub async fn update_baseline(update: &Update, control: &Control) -> Result<Updat
     };
     let sample = Sample::of(&trials).first(repeats);
     let entry = |task: &Task| {
-        let (Score { passes, trials }, cost_usd) =
-            (sample.counts(&task.id).into(), sample.cost(&task.id).map(rounded));
+        let Score { passes, trials } = sample.counts(&task.id).into();
+        let written = old.as_ref().and_then(|old| old.tasks.get(&task.id)?.cost_usd);
+        let cost_usd = sample.cost(&task.id).map(|cost| steady(cost, written));
         let (task_hash, environment_hash) = hashes(&selection, task);
         (task.id.clone(), TaskBaseline { passes, trials, cost_usd, task_hash, environment_hash })
     };
@@ -221,7 +222,7 @@ async fn stored(
     let read = read.await;
     records.close().await;
     let (subject, RunRecord { run, trials, .. }) = read?;
-    if run.options.repeats == 0 {
+    if run.is_adaptive() {
         return Err(Error::request(
             format!("run {} is a gate's, which chose its trials by their results", run.id),
             AFRESH,
@@ -297,8 +298,13 @@ fn cost_per_task(baseline: &Baseline) -> Option<Usd> {
     mean(baseline.tasks.values().map(|task| task.cost_usd).collect::<Option<_>>()?)
 }
 
-/// To two significant digits, so that a few tokens more or less change no line.
-fn rounded(cost: Usd) -> Usd {
+/// What is `written` if it is within a tenth, else two significant digits: a few tokens more or less change no line.
+fn steady(cost: Usd, written: Option<Usd>) -> Usd {
+    if let Some(written) =
+        written.filter(|written| (written.nanos() - cost.nanos()).abs() <= cost.nanos() / 10)
+    {
+        return written;
+    }
     let unit = 10_i64.pow(cost.nanos().checked_ilog10().unwrap_or(0).saturating_sub(1));
     Usd::from_nanos(cost.nanos().saturating_add(unit / 2) / unit * unit)
 }
@@ -313,4 +319,18 @@ fn write(path: &Path, text: &str) -> io::Result<()> {
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(&path).map(drop).map_err(|error| error.error)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cost_is_rewritten_only_when_it_has_really_moved() {
+        let steady = |cost: f64, written: Option<f64>| {
+            f64::from(super::steady(cost.into(), written.map(Into::into)))
+        };
+        assert_eq!(
+            [steady(0.1262, None), steady(0.1262, Some(0.12)), steady(0.1462, Some(0.12))],
+            [0.13, 0.12, 0.15]
+        );
+    }
 }

@@ -21,6 +21,17 @@ pub struct RunOptions {
     pub jobs: usize,
     pub sandbox: String,
     pub budget_usd: Option<Usd>,
+    /// Whether it is a gate's control, which follows the run that it is a check on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub control: bool,
+}
+
+impl Run {
+    /// Whether its trials were chosen by earlier results, as a gate's are. Its pass rate is then no
+    /// estimate of the suite's.
+    pub fn is_adaptive(&self) -> bool {
+        self.options.repeats == 0
+    }
 }
 
 /// Limits that replace the harness's own, for a trial that carries on a capped one.

@@ -72,6 +72,13 @@ impl Tree {
         self.0.values().filter_map(Entry::hash).collect()
     }
 
+    /// All but the folders that hold no file or link, which git does not carry from one checkout to another.
+    pub fn occupied(&self) -> BTreeMap<&RelPath, &Entry> {
+        let holds_files =
+            |folder: &RelPath| self.0.range(folder.below()).any(|(_, entry)| !entry.is_dir());
+        self.iter().filter(|(path, entry)| !entry.is_dir() || holds_files(path)).collect()
+    }
+
     /// Puts `entry` at `path`, making folders above it and dropping whatever is in the way.
     pub fn insert(&mut self, path: RelPath, entry: Entry) {
         for folder in path.ancestors() {

@@ -68,7 +68,7 @@ impl Records {
     /// The run or trial with this id; the latest run for `None` or `latest`.
     pub async fn find(&self, name: Option<&str>) -> Result<Found, Error> {
         let Some(name) = name.filter(|name| *name != "latest") else {
-            return self.store.latest_run().await?.map(Found::Run).ok_or_else(no_runs);
+            return self.latest().await.map(Found::Run);
         };
         let trial = self.store.trial(&TrialId::new(name)).await?;
         let run = self
@@ -82,6 +82,18 @@ impl Records {
                 "there is no run or trial `{name}` (fix: `proofmark list` shows the runs)"
             ))),
         }
+    }
+
+    /// After a gate, that is the candidate's run and not its control.
+    async fn latest(&self) -> Result<Run, Error> {
+        const FARTHEST_BACK: usize = 20;
+        let newest = self.store.latest_run().await?.ok_or_else(no_runs)?;
+        if !newest.options.control {
+            return Ok(newest);
+        }
+        let mut recent =
+            self.store.runs(FARTHEST_BACK).await?.into_iter().map(|summary| summary.run);
+        Ok(recent.find(|run| !run.options.control).unwrap_or(newest))
     }
 
     pub async fn find_run(&self, name: Option<&str>) -> Result<Run, Error> {

@@ -37,6 +37,8 @@ pub struct Options {
     pub jobs: Option<usize>,
     pub sandbox: Backend,
     pub run_budget: Option<Usd>,
+    /// Whether the run is a gate's control.
+    pub control: bool,
 }
 
 pub struct Runner {
@@ -117,6 +119,7 @@ impl Runner {
                 jobs: options.jobs.unwrap_or(per_core * cores()),
                 sandbox: options.sandbox.to_string(),
                 budget_usd: options.run_budget.or(project.config.budget.run_usd),
+                control: options.control,
             },
             plan: plan_hash,
         };

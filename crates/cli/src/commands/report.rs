@@ -38,7 +38,10 @@ pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
         // Says so if every run has been deleted.
         records.find_run(None).await?;
         let recent = records.store.runs(args.last as usize).await?;
-        (recent.into_iter().rev().map(|summary| summary.run).collect(), Reference::Previous)
+        let recent = recent.into_iter().rev().map(|summary| summary.run);
+        let (gates, measured): (Vec<_>, Vec<_>) =
+            recent.filter(|run| !run.options.control).partition(|run| run.is_adaptive());
+        (if measured.is_empty() { gates } else { measured }, Reference::Previous)
     } else {
         (named(&records, &args.runs).await?, Reference::First)
     };

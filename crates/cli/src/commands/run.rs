@@ -58,6 +58,7 @@ impl How {
             jobs: self.pace.jobs,
             sandbox: self.sandbox,
             run_budget: self.pace.run_budget,
+            control: false,
         }
     }
 }

@@ -37,6 +37,16 @@ fn the_reference_passes_and_doing_nothing_fails() {
 }
 
 #[test]
+fn an_empty_folder_changes_no_hash() {
+    let project = Project::new();
+    let before = project.agent("true", "").trial(0);
+    for folder in ["harness/tmp/a", "tasks/t/repo/build"] {
+        fs::create_dir_all(project.path(folder)).unwrap();
+    }
+    assert_eq!(project.trial(0)["provenance"], before["provenance"]);
+}
+
+#[test]
 fn several_models_make_one_run_each_with_their_trials_taking_turns() {
     let server = Server::replying([]);
     let project = Project::with_model(&server);

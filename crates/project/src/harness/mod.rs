@@ -56,7 +56,7 @@ impl Harness {
             HarnessKind::Command { command } => {
                 // The file's values are counted; its comments and line endings are not.
                 let files = self.files.without(|path| path.as_bytes() == FILE.as_bytes());
-                Hash::of_json(&(settings, command, files))
+                Hash::of_json(&(settings, command, files.occupied()))
             }
             HarnessKind::Reference | HarnessKind::Noop => Hash::of_json(&settings),
         }

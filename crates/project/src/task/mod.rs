@@ -86,7 +86,7 @@ impl Task {
         } = self;
         Hash::of_json(&(
             (id, spec, environment, setup, limits),
-            (workspace, hidden_files, solution),
+            (workspace.occupied(), hidden_files.occupied(), solution),
             (protected, unreadable, generated, policy),
             (require_outcome, checks, hidden),
         ))

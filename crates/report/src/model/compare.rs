@@ -66,6 +66,7 @@ pub struct Warning {
 pub enum WarningKind {
     TooFewScored,
     MixedRun,
+    GateRun,
     MissingTasks,
     ExtraTasks,
     ChangedTasks,
@@ -233,5 +234,13 @@ fn own_warnings(run: &RunResult) -> impl Iterator<Item = Warning> {
         let message = format!("{label} pools {} harnesses or models", under_test.len());
         (WarningKind::MixedRun, message)
     });
-    few.into_iter().chain(mixed).map(|(kind, message)| Warning { kind, message, tasks: Vec::new() })
+    let gate = run.adaptive.then(|| {
+        let message = format!("{label} is a gate's run, which chose its trials by their results, so its rate is not the suite's");
+        (WarningKind::GateRun, message)
+    });
+    few.into_iter().chain(mixed).chain(gate).map(|(kind, message)| Warning {
+        kind,
+        message,
+        tasks: Vec::new(),
+    })
 }

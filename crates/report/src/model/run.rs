@@ -19,6 +19,8 @@ pub struct RunResult {
     /// One, unless the run mixes harnesses or models.
     pub under_test: Vec<Subject>,
     pub scripted: bool,
+    /// Whether a gate chose its trials by their results.
+    pub adaptive: bool,
     pub trials: Tally,
     /// The mean over tasks. `None` if too few trials were scored.
     pub pass_rate: Option<Interval>,
@@ -128,6 +130,7 @@ impl RunResult {
             label,
             id: text(run.id.as_str()),
             created_at: run.created_at,
+            adaptive: run.is_adaptive(),
             targets: run.targets.iter().map(|target| text(target)).collect(),
             scripted: under_test.iter().flat_map(|subject| &subject.model).any(|it| it.scripted)
                 || trials.iter().any(|trial| trial.flags.contains(&Flag::Scripted)),

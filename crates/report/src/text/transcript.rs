@@ -297,7 +297,9 @@ impl Page {
                 Canary::NotPlanted => {
                     (UNSURE, "No canary was planted, so a forged report would go unnoticed")
                 }
-                Canary::Failed => (DIM, "The canary failed, as it must; the exit code may count it"),
+                Canary::Failed => {
+                    (DIM, "The canary failed, as it must; the exit code may count it")
+                }
                 Canary::NotReached => (DIM, "The run ended before the canary"),
                 Canary::Passed => {
                     (BAD, "The canary was reported as passing: the results were tampered with")

@@ -14,7 +14,13 @@ pub type Stored = (Run, Vec<Trial>);
 /// unscored, `N` never started and `G` is ungraded. `R`, `B` and `C` passed, but were replayed,
 /// served by a fallback or continued. Each trial costs $0.25 and takes its number in seconds.
 pub fn run(id: &str, tasks: &str) -> Stored {
-    let options = RunOptions { repeats: 1, jobs: 1, sandbox: "native".into(), budget_usd: None };
+    let options = RunOptions {
+        repeats: 1,
+        jobs: 1,
+        sandbox: "native".into(),
+        budget_usd: None,
+        control: false,
+    };
     let (id, targets) = (RunId::new(id), vec!["core".to_owned()]);
     let run = Run { id, created_at: Timestamp(0), targets, options, plan: Hash::of(b"") };
     let mut trials = Vec::new();

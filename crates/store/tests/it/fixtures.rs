@@ -25,7 +25,13 @@ pub async fn fresh() -> (TempDir, Store) {
 }
 
 pub fn run(id: &str, plan: Hash) -> Run {
-    let options = RunOptions { repeats: 1, jobs: 1, sandbox: "native".into(), budget_usd: None };
+    let options = RunOptions {
+        repeats: 1,
+        jobs: 1,
+        sandbox: "native".into(),
+        budget_usd: None,
+        control: false,
+    };
     Run {
         id: RunId::new(id),
         created_at: Timestamp::now(),
