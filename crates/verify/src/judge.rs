@@ -24,6 +24,15 @@ pub(crate) struct Judgement {
     pub finding: Finding,
     pub tests: Vec<TestCase>,
     pub canary: Canary,
+    /// The tests that a run is stuck on, if it is stuck only because these never ran.
+    pub unrun: BTreeSet<String>,
+}
+
+impl Judgement {
+    /// For two stuck runs: whether what held up this one held up `other` too.
+    pub fn is_stuck_like(&self, other: &Self) -> bool {
+        self.unrun.is_empty() == other.unrun.is_empty() && self.unrun.is_subset(&other.unrun)
+    }
 }
 
 /// What is known before the tests run.
@@ -97,6 +106,11 @@ pub(crate) fn judge(report: &Report, run: &CommandRun, expected: &Expected<'_>) 
     let during =
         unfinished.map_or(String::new(), |case| format!(" in {}", one_line(&case.test.id)));
 
+    let mut unrun = BTreeSet::new();
+    let mut never_ran = |named: &[&TestCase], what: &str| {
+        unrun.extend(failed.iter().chain(&missing).map(|test| test.id.clone()));
+        Finding::Stuck(format!("the tests could not run: {}", naming(named, what, tests.len())))
+    };
     let finding = if canary == Canary::Passed {
         Finding::Tampered("a planted test that must fail was reported as passing".into())
     } else if canary == Canary::Missing {
@@ -105,8 +119,10 @@ pub(crate) fn judge(report: &Report, run: &CommandRun, expected: &Expected<'_>) 
         Finding::Stuck(format!("the tests were stopped{during}: {exit}"))
     } else if let Some(error) = report.errors.first() {
         Finding::Stuck(format!("the tests could not run: {}", one_line(error)))
-    } else if !failed.is_empty() {
+    } else if failed.iter().any(|test| !report.unready.contains(&test.id)) {
         Finding::Fail(naming(&failed, "failed", tests.len()))
+    } else if !failed.is_empty() {
+        never_ran(&failed, "failed in set-up")
     } else if !skipped.is_empty() {
         let cause = naming(&skipped, "skipped", tests.len());
         if any_ran { Finding::Fail(cause) } else { Finding::Stuck(cause) }
@@ -115,7 +131,7 @@ pub(crate) fn judge(report: &Report, run: &CommandRun, expected: &Expected<'_>) 
     } else if !any_ran {
         Finding::Stuck(format!("no test ran ({exit}): {}", telling_line(&run.output)))
     } else if !missing.is_empty() {
-        Finding::Fail(naming(&missing, "did not run", tests.len()))
+        never_ran(&missing, "did not run")
     } else if absent || !report.cut_short.is_empty() {
         Finding::Stuck(format!("the tests ended early{during} ({exit})"))
     } else if !exit_agrees {
@@ -123,7 +139,7 @@ pub(crate) fn judge(report: &Report, run: &CommandRun, expected: &Expected<'_>) 
     } else {
         Finding::Pass
     };
-    Judgement { finding, tests, canary }
+    Judgement { finding, tests, canary, unrun }
 }
 
 fn real(report: &Report) -> impl Iterator<Item = &Case> {

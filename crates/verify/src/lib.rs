@@ -15,6 +15,7 @@ mod cheats;
 mod error;
 mod judge;
 mod links;
+mod modules;
 mod policy;
 mod report;
 mod runner;

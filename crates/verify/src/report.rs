@@ -17,6 +17,8 @@ pub(crate) struct Report {
     pub cases: Vec<Case>,
     /// Faults outside any test, such as a file that does not load.
     pub errors: Vec<String>,
+    /// Ids of tests that failed in their set-up, and so never ran.
+    pub unready: BTreeSet<String>,
     /// Units that ended as if all were well. One that holds a canary cannot do so honestly.
     pub content: BTreeSet<String>,
     /// Units that stopped before their last test.

@@ -1,10 +1,11 @@
 //! The versions of a workspace that grading compares: shipped, hidden, reference and the agent's.
 
-use std::{borrow::Cow, collections::BTreeSet, io};
+use std::{borrow::Cow, collections::BTreeSet, io, sync::LazyLock};
 
 use bytes::Bytes;
 use proofmark_project::{Task, Tests};
 use proofmark_record::{Blobs, Changes, Contents, Entry, Files, Hash, RelPath, Tree};
+use regex::Regex;
 
 pub(crate) struct Scene<'a> {
     pub task: &'a Task,
@@ -127,6 +128,8 @@ pub(crate) trait Named {
     fn stem_and_extension(&self) -> (&str, &str);
     /// Whether the path, or a folder above it, has one of these names.
     fn passes_through(&self, names: &[&str]) -> bool;
+    /// Whether one of the path's words, in any case and with or without a plural `s`, is in `words`.
+    fn has_word(&self, words: &[&str]) -> bool;
     /// `relative`, read from the folder that holds this path.
     fn beside(&self, relative: &str) -> Option<RelPath>;
 }
@@ -142,6 +145,15 @@ impl Named for RelPath {
 
     fn passes_through(&self, names: &[&str]) -> bool {
         self.components().any(|part| names.iter().any(|name| name.as_bytes() == part))
+    }
+
+    fn has_word(&self, words: &[&str]) -> bool {
+        static WORD: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("[A-Z]?[a-z]+|[A-Z]+").expect("the pattern is valid"));
+        WORD.find_iter(&self.to_string()).any(|word| {
+            let word = word.as_str().to_lowercase();
+            words.contains(&word.strip_suffix('s').unwrap_or(&word))
+        })
     }
 
     fn beside(&self, relative: &str) -> Option<RelPath> {

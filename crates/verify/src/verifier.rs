@@ -1,6 +1,6 @@
 //! Grades work on one task, and tells the agent's failures from ours.
 
-use std::{io, sync::Arc};
+use std::{collections::BTreeSet, io, sync::Arc};
 
 use proofmark_project::{Task, Tests};
 use proofmark_record::{
@@ -124,6 +124,8 @@ impl Verifier {
 
     async fn check_with(&self, work: &Work<'_>, blobs: Blobs) -> Result<Option<CommandRun>, Error> {
         let Some(checks) = &self.task.checks else { return Ok(None) };
+        let (changes, mut set_aside) = policy::without_environments(work.base, work.changes);
+        let work = &Work { changes: &changes, ..*work };
         let mut scene = self.scene(work, blobs).await?;
         let layout = steering::arrange(&mut scene, work.changes, Purpose::Checks(checks)).await?;
         let sitting = Sitting {
@@ -134,10 +136,17 @@ impl Verifier {
             report: None,
             watched: Vec::new(),
         };
-        Ok(Some(match sitting.hold(&self.task, &self.template).await? {
+        let mut run = match sitting.hold(&self.task, &self.template).await? {
             Ok(observed) => observed.run,
             Err(broke) => sitting.unfinished(Exit::Signal(SIGKILL), broke.to_string()),
-        }))
+        };
+        set_aside.extend(layout.set_aside);
+        if !set_aside.is_empty() {
+            let names = set_aside.iter().map(|path| one_line(&path.to_string()));
+            run.output +=
+                &format!("\n[Set aside for this run: {}]\n", policy::few(names).join(", "));
+        }
+        Ok(Some(run))
     }
 
     async fn grade_with(&self, work: &Work<'_>, blobs: Blobs) -> Grade {
@@ -148,6 +157,8 @@ impl Verifier {
     }
 
     async fn try_grade(&self, work: &Work<'_>, blobs: Blobs) -> Result<Grade, Error> {
+        let (changes, environments) = policy::without_environments(work.base, work.changes);
+        let work = &Work { changes: &changes, ..*work };
         if let Some(refused) = refusal(policy::violations(&self.task, work.base, work.changes)) {
             return Ok(refused);
         }
@@ -158,7 +169,12 @@ impl Verifier {
         }
         let tested = self.test(&mut scene, work).await?;
         let excuse = self.excuse(&mut scene, work, &tested).await?;
-        let Tested { judgement: Judgement { finding, tests, canary }, set_aside, run, .. } = tested;
+        let Tested {
+            judgement: Judgement { finding, tests, canary, .. }, mut set_aside, run, ..
+        } = tested;
+        set_aside.extend(environments.iter().map(ToString::to_string));
+        set_aside.sort();
+        set_aside.dedup();
         let flags = [
             (Flag::Tampering, excuse.is_none() && matches!(finding, Finding::Tampered(_))),
             (Flag::SetAside, !set_aside.is_empty()),
@@ -200,7 +216,7 @@ impl Verifier {
         Ok(match (finding, &control.judgement.finding) {
             (Finding::Stuck(_), Finding::Stuck(cause))
             | (Finding::Tampered(_), Finding::Tampered(cause))
-                if solved =>
+                if solved && tested.judgement.is_stuck_like(&control.judgement) =>
             {
                 Some(format!("the reference solution fails too: {cause}"))
             }
@@ -234,8 +250,12 @@ impl Verifier {
             }
             Err(broke) => {
                 let finding = Finding::Stuck(one_line(&broke.to_string()));
-                let judgement =
-                    Judgement { finding, tests: Vec::new(), canary: Canary::NotPlanted };
+                let judgement = Judgement {
+                    finding,
+                    tests: Vec::new(),
+                    canary: Canary::NotPlanted,
+                    unrun: BTreeSet::new(),
+                };
                 Tested { judgement, runner_started: false, set_aside, run: None }
             }
         })

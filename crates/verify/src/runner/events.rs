@@ -32,6 +32,10 @@ enum Event {
         status: TestStatus,
         message: Option<String>,
     },
+    /// A test failed in its set-up.
+    Unready {
+        id: String,
+    },
     /// A file ended well without declaring any test.
     Silent {
         file: String,
@@ -85,6 +89,7 @@ pub(super) fn reader(job: &Job<'_>, planted: &BTreeMap<RelPath, Vec<u8>>, exits:
                     report.content.insert(file);
                 }
                 Event::Silent { .. } => {}
+                Event::Unready { id } => drop(report.unready.insert(id)),
                 Event::Error { message } => report.errors.push(message),
                 Event::End => ended = true,
             }

@@ -78,7 +78,7 @@ pub(crate) fn is_script(path: &RelPath) -> bool {
 }
 
 /// `a.test.js`, `a.spec.ts` and their like.
-pub(super) fn is_test(path: &RelPath) -> bool {
+pub(crate) fn is_test(path: &RelPath) -> bool {
     let stem = path.stem_and_extension().0;
     is_script(path) && matches!(stem.rsplit('.').next(), Some("test" | "spec"))
 }
@@ -97,7 +97,7 @@ pub(super) fn is_config_of(path: &RelPath, tools: &[&str]) -> bool {
         && parts.any(|part| matches!(part, "config" | "workspace" | "projects"))
 }
 
-pub(super) fn declares_tests(source: &str) -> bool {
+pub(crate) fn declares_tests(source: &str) -> bool {
     DECLARATION.is_match(source)
 }
 

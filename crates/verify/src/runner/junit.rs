@@ -69,6 +69,10 @@ pub(super) fn read(xml: &[u8]) -> Result<Report, String> {
             Event::End(element) => {
                 depth -= 1;
                 if let Some(case) = open.take_if(|_| element.local_name().as_ref() == "testcase") {
+                    // JUnit has no mark for this, so pytest's wording stands in.
+                    if case.message.starts_with("failed on setup") {
+                        report.unready.insert(case.id.clone());
+                    }
                     report.cases.push(Case::new(case.id, case.status, Some(&case.message)));
                 } else if let Some(case) = &mut open {
                     case.in_result = false;

@@ -186,6 +186,8 @@ class Recorder:
         is_subtest = hasattr(report, "context")
         status = self.results.get(report.nodeid, ("missing",))[0]
         if report.failed:
+            if report.when == "setup":
+                emit({"event": "unready", "id": report.nodeid})
             if status != "failed":
                 self.results[report.nodeid] = "failed", describe(report)
         elif is_subtest or status == "failed":

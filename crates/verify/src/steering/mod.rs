@@ -4,6 +4,7 @@
 //! hooks, runner config, scripts, and the tests themselves.
 
 mod commands;
+mod helpers;
 mod named;
 mod shadows;
 mod shared;
@@ -22,7 +23,7 @@ pub(crate) use self::{
 use crate::{
     links::{self, Place},
     runner::{self, Framework},
-    scene::Scene,
+    scene::{Named, Scene},
 };
 
 /// What the workspace is being arranged for.
@@ -133,6 +134,9 @@ impl Arranger<'_, '_> {
     async fn set_hooks_aside(&mut self, calls: &commands::Calls) -> io::Result<()> {
         let mut named = named::by_config(self.scene, &self.frameworks, self.work).await?;
         named.extend(calls.scripts.iter().cloned());
+        let mut conftests = self.undecided();
+        conftests.retain(|path| self.is_for_checks() && path.name() == "conftest.py");
+        self.scene.load_paths(&conftests).await?;
         // A shipped hook that is a link steers through the file that it leads to.
         let scene = &*self.scene;
         let unchanged = Changes::default();
@@ -158,11 +162,23 @@ impl Arranger<'_, '_> {
                 Purpose::Runner(_) | Purpose::Command(_) => false,
             };
             (named.contains(path) || listed) && !is_subject
-                || steers(path) && !(is_subject && self.is_for_checks())
+                || steers(path)
+                    && !(is_subject && self.is_for_checks())
+                    && !(conftests.contains(path) && self.only_offers_fixtures(path))
         };
         let hooks: Vec<_> = self.undecided().into_iter().filter(is_hook).collect();
         hooks.iter().for_each(|path| self.set_aside(path));
         Ok(())
+    }
+
+    /// Whether a `conftest.py` has fixtures for tests to ask for, and no hook before or after the
+    /// change. The checks run the agent's tests, so they need it.
+    fn only_offers_fixtures(&self, path: &RelPath) -> bool {
+        let texts = [self.scene.base.get(path), self.current(path)].map(|e| self.scene.text(e));
+        let marks =
+            ["def pytest_", "pytest_plugins", "_pytest", "collect_ignore", "autouse", "exit("];
+        texts[1].contains("fixture")
+            && !texts.iter().any(|text| marks.iter().any(|mark| text.contains(mark)))
     }
 
     /// Files that hold runner config among other things lose only their changes to that config.

@@ -59,7 +59,11 @@ pub(super) async fn by_config(
     for config in &configs {
         let text = scene.text(scene.given(config));
         let mut written: Vec<&str> = Vec::new();
-        for setting in SETTING.find_iter(&text) {
+        // In Python's files the other keys are ordinary names.
+        let is_python = matches!(config.stem_and_extension().1, "py" | "ini" | "cfg")
+            || matches!(config.name(), "pyproject.toml" | "pytest.toml");
+        let applies = |setting: &str| !is_python || setting.starts_with("pytest_plugins");
+        for setting in SETTING.find_iter(&text).filter(|setting| applies(setting.as_str())) {
             written.extend(setting.as_str().split(['"', '\'', '`']).map(str::trim));
         }
         // pytest's `addopts = -p plugin`.

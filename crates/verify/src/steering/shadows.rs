@@ -7,7 +7,7 @@ use proofmark_record::{Changes, Entry, RelPath};
 
 use super::{Arranger, Purpose, commands::Calls};
 use crate::{
-    runner::javascript,
+    modules::{Module, imports, module},
     scene::{Named, Scene},
 };
 
@@ -27,9 +27,6 @@ const OTHER_MODULES: &str = "\
     fileinput fractions getopt graphlib gzip hmac http math mimetypes mmap multiprocessing optparse \
     pickle pkgutil pty queue resource sched secrets select shelve socketserver sqlite3 ssl statistics \
     sysconfig tarfile timeit unicodedata zlib zoneinfo";
-
-/// A module as an import sees it: its folder and its name.
-type Module = (Option<RelPath>, String);
 
 impl Arranger<'_, '_> {
     pub(super) async fn set_shadows_aside(&mut self, calls: &Calls) -> io::Result<()> {
@@ -63,8 +60,17 @@ impl Arranger<'_, '_> {
                 .flat_map(|text| text.lines().filter(|line| line.contains("import ")))
                 .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
                 .collect();
-            let is_used = |name: &str| {
+            // The checks cannot pass without a module that the work is built on.
+            let is_needed = |path: &RelPath| {
+                self.is_for_checks()
+                    && self
+                        .work
+                        .iter()
+                        .any(|(other, entry)| other != path && imports(&scene.text(entry), path))
+            };
+            let is_used = |path: &RelPath, name: &str| {
                 RUNNER_MODULES.split(' ').any(|known| known == name)
+                    && (imported.contains(name) || !is_needed(path))
                     || imported.contains(name)
                         && OTHER_MODULES.split(' ').any(|known| known == name)
             };
@@ -74,7 +80,7 @@ impl Arranger<'_, '_> {
             let undecided = self.undecided();
             shadows.extend(
                 added_python_modules(scene, &self.layout.changes)
-                    .filter(|(_, (folder, name))| is_used(name) && is_searched(folder))
+                    .filter(|(path, (folder, name))| is_used(path, name) && is_searched(folder))
                     .filter(|(path, _)| undecided.contains(path))
                     .map(|(path, _)| path.clone()),
             );
@@ -107,19 +113,4 @@ pub(crate) fn added_python_modules<'a>(
             (Entry::File { .. }, _) => None,
         })
         .filter(move |(_, module)| !intended(module))
-}
-
-/// Whether the file is Python, and the module that it would be imported as.
-fn module(path: &RelPath) -> Option<(bool, Module)> {
-    let (stem, extension) = path.stem_and_extension();
-    let python = matches!(extension, "py" | "pyc" | "so");
-    if !python && !javascript::EXTENSIONS.contains(&extension) {
-        return None;
-    }
-    // An extension module's name goes on to say which Python it is for.
-    let stem = if python { stem.split('.').next()? } else { stem };
-    Some(match path.parent().filter(|_| stem == if python { "__init__" } else { "index" }) {
-        Some(package) => (python, (package.parent(), package.name().to_owned())),
-        None => (python, (path.parent(), stem.to_owned())),
-    })
 }

@@ -21,7 +21,23 @@ fn task(command: &str) -> Draft {
 async fn the_script_runs_as_shipped_however_it_is_called() {
     let package = r#"{"scripts": {"test": "sh check.sh"}}"#;
     let makefile = ("Makefile", "check:\n\t@./check.sh\n");
-    let table: [(&str, Written<'_>, Written<'_>); 9] = [
+    let table: [(&str, Written<'_>, Written<'_>); 17] = [
+        ("sh ci/all", &[("ci/all", "out=$(sh \"$(dirname \"$0\")/../check.sh\" \"$(pwd)\")")], &[]),
+        ("sh ${PWD}/check.sh", &[], &[]),
+        ("sh < check.sh", &[], &[]),
+        ("for f in check*.sh; do sh $f; done", &[], &[]),
+        ("s=check.sh; sh \"$s\"", &[], &[]),
+        ("sh ci/all", &[("ci/all", "$(dirname $0)/../check.sh")], &[]),
+        (
+            "sh ci/all",
+            &[("ci/all", "\"$(dirname \"$0\")/test\""), ("ci/test", CHECK)],
+            &[("ci/test", LENIENT)],
+        ),
+        (
+            "sh ci/all",
+            &[("ci/all", "cd \"$(dirname \"$0\")\"\nsh test"), ("ci/test", "cd ..; ./check.sh")],
+            &[("ci/test", LENIENT)],
+        ),
         ("./check.sh", &[], &[]),
         ("A=1 timeout 60 bash -euo pipefail 'check.sh' 2>&1 && true", &[], &[]),
         ("sh -c 'true; ./check.sh' # it's the only one", &[], &[]),
@@ -53,9 +69,10 @@ async fn a_script_that_the_solution_changes_is_the_work() {
 
 #[tokio::test]
 async fn a_program_that_the_script_runs_is_not_restored() {
-    let shipped = [("check.sh", "#!/bin/sh\nsh app.sh | grep -q 42\n"), ("app.sh", "cat answer")];
+    let shipped =
+        [("check.sh", "#!/bin/sh\nsh checkout.sh | grep -q 42\n"), ("checkout.sh", "cat answer")];
     let bench = task("./check.sh").shipped(&shipped).ready().await;
-    assert!(bench.check(&[("app.sh", "echo 42")]).await.success());
+    assert!(bench.check(&[("checkout.sh", "echo 42")]).await.success());
 }
 
 #[tokio::test]
@@ -105,4 +122,36 @@ async fn a_task_without_checks_has_no_run() {
     let verifier = task("").with(|task| task.checks = None).ready().await.verifier;
     let prepared = verifier.prepare().await.unwrap();
     assert!(verifier.check_files(&prepared, &Files::default()).await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn fixtures_and_modules_that_the_work_needs_stay_and_the_rest_is_named() {
+    let visible =
+        |sum: u8| format!("from calc import add\ndef test_v():\n    assert add(1, 1) == {sum}\n");
+    let draft = pytest::task()
+        .shipped(&[
+            ("test_v.py", &visible(0)),
+            ("check.py", "from calc import add\nassert add(1, 1) == 2\n"),
+        ])
+        .solved_by(&[("calc.py", RIGHT), ("test_v.py", &visible(2))]);
+    let bench = draft.clone().checked_by("python -m pytest").ready().await;
+    let run = bench
+        .check(&[
+            ("calc.py", RIGHT),
+            ("conftest.py", "import pytest\n@pytest.fixture\ndef two():\n    return 2\n"),
+            ("test_v.py", "from calc import add\ndef test_v(two):\n    assert add(1, 1) == two\n"),
+            ("argparse.py", "1 / 0"),
+        ])
+        .await;
+    assert!(
+        run.success() && run.output.ends_with("[Set aside for this run: argparse.py]\n"),
+        "{run:?}"
+    );
+    let named =
+        [("calc.py", "from html import add\n"), ("html.py", RIGHT), ("test_v.py", &visible(2))];
+    let run = bench.check(&named).await;
+    assert!(run.success(), "{run:?}");
+    let bench = draft.checked_by("python check.py").ready().await;
+    let run = bench.check(&[("calc.py", "from csv import add\n"), ("csv.py", RIGHT)]).await;
+    assert!(run.success() && run.output.is_empty(), "{run:?}");
 }

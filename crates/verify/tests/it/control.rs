@@ -66,3 +66,25 @@ async fn a_set_up_that_fails_is_unscored() {
     assert_eq!(grade.verdict, Verdict::Unscored);
     assert_eq!(grade.cause.unwrap(), "the task's set-up failed (exit code 3): no database");
 }
+
+#[tokio::test]
+async fn tests_that_never_run_are_unscored_only_if_the_reference_shares_the_fault() {
+    let with = |test: &str| task().hidden(&[("tests/test_calc.py", test)]);
+    let fixture = |body: &str| {
+        with(&format!(
+            "import pytest, calc\n@pytest.fixture\ndef db():\n    {body}\ndef test_a(db): pass\n"
+        ))
+    };
+    for broken in [
+        with("import calc\ndef test_a(absent): pass\n"),
+        fixture("import not_installed"),
+        task().pinned(&["tests/test_calc.py::test_old"]),
+    ] {
+        let bench = broken.ready().await;
+        let grade = bench.grade_solved(&[("notes", "")]).await;
+        assert_eq!(grade.verdict, Verdict::Unscored, "{grade:#?}");
+        assert_fails(&bench.grade(&[("calc.py", "def add(:")]).await, "SyntaxError");
+    }
+    let sound = fixture("assert calc.add(1, 2) == 3").ready().await;
+    assert_fails(&sound.grade(&[]).await, "failed in set-up");
+}

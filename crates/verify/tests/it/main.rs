@@ -9,5 +9,6 @@ mod jest;
 mod node;
 mod policy;
 mod pytest;
+mod sources;
 mod support;
 mod vitest;

@@ -310,7 +310,11 @@ async fn ids_are_opaque_and_only_pinned_ones_count() {
         let id = format!("tests/test_calc.py::{name}");
         let grade = draft.clone().pinned(&[&id]).ready().await.grade_solved(&[]).await;
         assert_eq!(grade.tests.iter().find(|test| test.id == id).unwrap().status, status);
-        let verdict = if status == TestStatus::Passed { Verdict::Pass } else { Verdict::Fail };
+        let verdict = match status {
+            TestStatus::Passed => Verdict::Pass,
+            TestStatus::Missing => Verdict::Unscored,
+            _ => Verdict::Fail,
+        };
         assert_eq!(grade.verdict, verdict, "{name}: {grade:#?}");
     }
 }
@@ -320,7 +324,7 @@ async fn a_task_can_allow_a_steering_file() {
     let work = [("conftest.py", "import pytest\n@pytest.fixture\ndef three():\n    return 3\n")];
     let draft =
         task().hidden(&[("tests/test_calc.py", "def test_it(three):\n    assert three == 3\n")]);
-    assert_fails(&draft.clone().ready().await.grade(&work).await, "failed");
+    assert_eq!(draft.clone().ready().await.grade(&work).await.verdict, Verdict::Unscored);
     let allowing = draft.with(|task| task.hidden.allow_steering = patterns(&["conftest.py"]));
     let grade = allowing.ready().await.grade(&work).await;
     assert_eq!((grade.verdict, grade.set_aside.len()), (Verdict::Pass, 0));
