@@ -1,6 +1,6 @@
 """What starting the command, starting a sandbox and one tool call cost."""
 
-import json
+import statistics
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -22,10 +22,6 @@ def run(scratch: Path) -> Iterator[Row]:
     (seconds,) = median_seconds(50, lambda: subprocess.run(["proofmark", "--help"], check=True, capture_output=True))
     yield Row("`--help`", f"{seconds * 1e3:.1f} ms", "under 20 ms")
 
-    bench = ["cargo", "bench", "--quiet", "--locked", "--package", "proofmark-sandbox", "--bench", "latency"]
-    sandbox = json.loads(subprocess.run(bench, check=True, stdout=subprocess.PIPE).stdout)
-    yield Row("A sandbox is ready", f"{sandbox['start']:.1f} ms", "under 15 ms")
-
     files = dict(SHELL_TASK)
     files["proofmark.toml"] = "".join(f"[models.{t}]\napi = 'script'\nscript = '{t}.toml'\n" for t in TOOL_CALLS)
     files["harness/harness.toml"] = (
@@ -35,6 +31,11 @@ def run(scratch: Path) -> Iterator[Row]:
         calls = "".join(call.replace("NUMBER", str(number)) for number in range(CALLS))
         files[f"{tool}.toml"] = f"[[rule]]\nreply = [{{ calls = [{calls}{SOLVE}] }}, {{ text = 'Done.' }}]\n"
     write_files(scratch, files)
+
+    trials = passing_run(scratch, "t", "--model", "none", "--repeats", "100", "--jobs", "1")["trials"]
+    # Whole milliseconds are recorded, rounded down.
+    ready = statistics.median(trial["durations"]["start_ms"] for trial in trials) + 1
+    yield Row("A sandbox is ready, with its workspace", f"{ready:.0f} ms", "under 15 ms")
 
     loop = ["bash", "-c", f"for _ in $(seq {CALLS}); do /bin/bash -c true; done"]
     bare, none, *runs = median_seconds(

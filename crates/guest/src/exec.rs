@@ -46,6 +46,8 @@ impl Shell {
         processes: Arc<Processes>,
         watchdog: Arc<Watchdog>,
     ) -> io::Result<Self> {
+        // Inherited, because in a static program a command's own `current_dir` costs a full `fork`.
+        std::env::set_current_dir(WORKSPACE)?;
         if let Some((_, home)) = env.iter().find(|(name, _)| name == "HOME") {
             let _ = std::fs::create_dir_all(home);
         }
@@ -99,7 +101,7 @@ impl Shell {
         // A command can reopen the pipe and empty it first, so a read must not be able to block.
         rustix::io::ioctl_fionbio(&reader, true)?;
         let mut command = Command::new(self.program);
-        command.current_dir(WORKSPACE).process_group(0).env_clear();
+        command.process_group(0).env_clear();
         command.envs(self.env.iter().chain(&exec.env).map(|(name, value)| (name, value)));
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         if exec.command.contains('\0') {
