@@ -37,11 +37,12 @@ pub async fn run(args: Args, context: &Context) -> Result<Answer, Failure> {
     let (runs, reference) = if args.runs.is_empty() {
         // Says so if every run has been deleted.
         records.find_run(None).await?;
-        let recent = records.store.runs(args.last as usize).await?;
-        let recent = recent.into_iter().rev().map(|summary| summary.run);
+        let recent = records.store.runs(MAX_RUNS).await?;
+        let recent = recent.into_iter().map(|summary| summary.run);
         let (gates, measured): (Vec<_>, Vec<_>) =
             recent.filter(|run| !run.options.control).partition(|run| run.is_adaptive());
-        (if measured.is_empty() { gates } else { measured }, Reference::Previous)
+        let chosen = if measured.is_empty() { gates } else { measured };
+        (chosen.into_iter().take(args.last as usize).rev().collect(), Reference::Previous)
     } else {
         (named(&records, &args.runs).await?, Reference::First)
     };

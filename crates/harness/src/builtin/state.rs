@@ -155,12 +155,15 @@ impl State {
 
     pub fn next(&self, limits: &Limits, parts: SelfCheck) -> Action {
         let stop = |outcome, detail: String| Action::Stop(Stop::harness(outcome, detail));
-        let calls_left = |action| match self.tool_calls < limits.tool_calls {
-            true => action,
-            false => stop(
-                Outcome::CappedRetries,
-                format!("the cap of {} tool calls was reached", limits.tool_calls),
-            ),
+        let calls_left = |action| {
+            if self.tool_calls < limits.tool_calls {
+                return action;
+            }
+            let cut_off =
+                if action == Action::Nudge { ", counting replies that were cut off" } else { "" };
+            let detail =
+                format!("the cap of {} tool calls was reached{cut_off}", limits.tool_calls);
+            stop(Outcome::CappedRetries, detail)
         };
         let budget_left = |action| {
             self.over_budget(limits).map_or(action, |detail| stop(Outcome::CappedBudget, detail))
