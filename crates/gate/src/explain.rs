@@ -87,6 +87,7 @@ impl Findings {
             }
         }
         self.cost(case, yardstick, runs);
+        self.notes.extend(caveats(yardstick, planned, runs));
 
         if case.base.is_some() {
             self.stale(yardstick, "The base harness was run for");
@@ -206,13 +207,13 @@ impl Findings {
             Reason::Drift(_) => Remark::new(
                 "drift",
                 format!(
-                    "Results fell, but the base harness now fails there too, so the cause lies outside this change, perhaps with the provider. If that lasts: {}",
+                    "Results fell, but the base harness now does worse too, perhaps because of the provider. That could hide a regression, so this change is neither blamed nor cleared. Run the gate again. If the drift lasts: {}",
                     REFRESH.to_lowercase()
                 ),
             ),
             Reason::Uncontrolled(_) => Remark::new(
                 "uncontrolled",
-                "Results fell, but too few trials of the base harness were scored to rule out drift.",
+                "Results fell, but too few trials were scored after that to rule out drift.",
             ),
         };
         self.reasons.push((Inconclusive, remark));
@@ -301,6 +302,40 @@ impl Cut {
             }
         }
     }
+}
+
+/// What a reader needs so as not to misread the figures.
+fn caveats(yardstick: &Yardstick, planned: &planner::Report, runs: &Runs<'_>) -> Vec<Remark> {
+    let mut caveats = Vec::new();
+    let significant = matches!(
+        &planned.decision,
+        planner::Decision::Regressed(found)
+        | planner::Decision::Inconclusive(Reason::Drift(found) | Reason::Uncontrolled(found))
+            if found.suite_drop || !found.broken.is_empty()
+    );
+    if significant && planned.change.is_some_and(|change| change.high >= 0.0) {
+        let text = "The interval is a rough range for the size of the whole suite's change, and is wide with few tasks or trials. \
+                    The fall itself was shown by exact tests of the tasks' counts.";
+        caveats.push(Remark::new("wide_interval", text));
+    }
+    let tried: HashSet<_> = runs.trials(Role::Candidate).map(|trial| &trial.task).collect();
+    let left_out = (yardstick.tasks.iter().zip(&yardstick.counts))
+        .filter(|(id, counts)| counts.rate() == Some(0.0) && !tried.contains(id))
+        .count();
+    if left_out > 0 && planned.pass_rate.is_some() {
+        let text = format!(
+            "The gate did not run {} that never passed in the baseline. \
+             The pass rate and the change count such a task at its baseline rate, so a gain there is not seen.",
+            count(left_out, "task")
+        );
+        caveats.push(Remark::new("not_run", text));
+    }
+    if runs.further_ids().next().is_some() {
+        let text =
+            "Tasks that the control left in doubt were run again. The counts include these runs.";
+        caveats.push(Remark::new("further_runs", text).with(runs.further_ids()));
+    }
+    caveats
 }
 
 fn names<'a>(yardstick: &'a Yardstick, tasks: &'a [usize]) -> impl Iterator<Item = &'a TaskId> {

@@ -60,6 +60,12 @@ impl<'a> Runs<'a> {
         self.records(role).next().map(|record| record.run.id.clone())
     }
 
+    /// The runs beyond each role's first: the control and the candidate may take turns.
+    pub fn further_ids(&self) -> impl Iterator<Item = &RunId> {
+        let further = |role| self.records(role).skip(1).map(|record| &record.run.id);
+        further(Role::Candidate).chain(further(Role::Control))
+    }
+
     pub fn trials(&self, role: Role) -> impl Iterator<Item = &Trial> {
         self.records(role).flat_map(|record| &record.trials)
     }
@@ -118,7 +124,14 @@ impl<'a> Runs<'a> {
                     (self.control.announce)("Results fell: running the base harness as a control");
                     (Role::Control, Selection { tasks: candidate.tasks.clone(), ..base.clone() })
                 }
-                _ => (Role::Candidate, candidate.clone()),
+                _ => {
+                    if self.id(Role::Control).is_some() {
+                        (self.control.announce)(
+                            "Running the candidate again on the tasks in doubt",
+                        );
+                    }
+                    (Role::Candidate, candidate.clone())
+                }
             };
             let Some(mut runner) = self.open(role, selection, 0).await? else { break };
             let driven = self.rounds(gate, round.harness, candidate, &mut runner).await;
@@ -179,6 +192,7 @@ impl<'a> Runs<'a> {
             jobs,
             sandbox,
             run_budget: self.cap.map(left),
+            control: role == Role::Control,
         };
         let created =
             cancel.run_until_cancelled(Runner::create(selection, options, progress)).await;

@@ -2,6 +2,7 @@
 
 use std::{fmt, iter};
 
+use super::attempts::Attempts;
 use crate::Estimate;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -102,7 +103,7 @@ impl fmt::Display for Reason {
             Self::Stopped => f.write_str("stopped before the answer was clear"),
             Self::Drift(_) => f.write_str("the base harness now falls short of its baseline too"),
             Self::Uncontrolled(_) => {
-                f.write_str("results fell, but too few trials of the base harness rule out drift")
+                f.write_str("results fell, but too few trials were scored to rule out drift")
             }
         }
     }
@@ -112,6 +113,15 @@ impl fmt::Display for Reason {
 pub struct Tally {
     pub trials: usize,
     pub scored: usize,
+}
+
+impl Tally {
+    pub(super) fn of<'a>(attempts: impl Iterator<Item = &'a Attempts>) -> Self {
+        attempts.fold(Self::default(), |sum, attempts| Self {
+            trials: sum.trials + attempts.len(),
+            scored: sum.scored + attempts.all().scored() as usize,
+        })
+    }
 }
 
 /// Something that a reader should know beside the decision.

@@ -1,7 +1,7 @@
 //! Joins the two questions, the floor and the control into one next step.
 
 use super::{
-    Decision, Gate, Harness, Reason, Regression, Round, Task, broken, control,
+    Decision, Gate, Harness, Reason, Regression, Round, Tally, Task, broken, control,
     ladder::{self, Answer},
     measure::Measure,
 };
@@ -102,7 +102,7 @@ fn next_round(
 /// Why the trials that were run cannot earn a pass. A suspect that is still one at this point
 /// could not be scored.
 fn gap(gate: &Gate, depths: &[usize], suspects: &[(usize, usize)]) -> Option<Reason> {
-    let tally = gate.tally(Harness::Candidate);
+    let tally = Tally::of(gate.tasks.iter().map(|task| &task.candidate));
     let wanted: usize = depths.iter().sum();
     let got = gate.tasks.iter().zip(depths).map(|(task, &depth)| task.candidate.first(depth));
     let got = got.map(|counts| counts.scored() as usize).sum::<usize>();

@@ -40,6 +40,7 @@ pub struct Gate {
     tasks: Vec<Task>,
     settings: Settings,
     suite_alpha: f64,
+    control_began: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +50,9 @@ struct Task {
     proving_run: Option<usize>,
     candidate: Attempts,
     control: Attempts,
+    /// The candidate's trials since the control began. Kept apart, so that they settle who is to
+    /// blame and cannot reopen what was found.
+    recheck: Attempts,
 }
 
 /// With so few repeats, a task that never passed may well be as good as one that did.
@@ -81,19 +85,28 @@ impl Gate {
                 proving_run,
                 candidate: Attempts::default(),
                 control: Attempts::default(),
+                recheck: Attempts::default(),
             })
             .collect();
-        Self { tasks, settings, suite_alpha: settings.alpha.get() - task_alpha }
+        Self {
+            tasks,
+            settings,
+            suite_alpha: settings.alpha.get() - task_alpha,
+            control_began: false,
+        }
     }
 
     /// Adds a trial. Record each task's trials in the order that they were started, not finished:
     /// failures may finish sooner than passes. A reply from a cache or replay is `Unscored`.
+    /// Record the rounds in the order that they were asked for.
     ///
     /// # Panics
     ///
     /// If `task` is not an index into the baseline.
     pub fn record(&mut self, harness: Harness, task: usize, score: Score) {
+        self.control_began |= harness == Harness::Base;
         match harness {
+            Harness::Candidate if self.control_began => self.tasks[task].recheck.push(score),
             Harness::Candidate => self.tasks[task].candidate.push(score),
             Harness::Base => self.tasks[task].control.push(score),
         }
@@ -143,16 +156,12 @@ impl Gate {
     }
 
     fn tally(&self, harness: Harness) -> Tally {
-        self.tasks.iter().fold(Tally::default(), |sum, task| {
-            let attempts = match harness {
-                Harness::Candidate => &task.candidate,
-                Harness::Base => &task.control,
-            };
-            Tally {
-                trials: sum.trials + attempts.len(),
-                scored: sum.scored + attempts.all().scored() as usize,
+        match harness {
+            Harness::Candidate => {
+                Tally::of(self.tasks.iter().flat_map(|task| [&task.candidate, &task.recheck]))
             }
-        })
+            Harness::Base => Tally::of(self.tasks.iter().map(|task| &task.control)),
+        }
     }
 
     fn nothing_passed(&self) -> bool {

@@ -32,7 +32,7 @@ fn a_change_with_no_effect_passes_cheaply_and_is_estimated_near_zero() {
 #[test]
 fn regressions_are_caught_with_the_control_on() {
     for (change, least) in
-        [(Change::Drop(0.10), 0.95), (Change::Drop(0.05), 0.8), (Change::Break, 0.9)]
+        [(Change::Drop(0.10), 0.95), (Change::Drop(0.05), 0.8), (Change::Break, 0.95)]
     {
         let caught = caught(change, Cause::AuthorWithControl);
         assert!(caught >= least, "{caught} is under {least}");

@@ -36,6 +36,7 @@ fn the_base_harness_is_the_control_in_a_run_of_its_own_and_nothing_is_left_behin
         let commit = project.shell(&format!("git rev-parse {revision}"));
         assert_eq!(run["trials"][0]["provenance"]["git_revision"], commit.trim());
     }
+    assert_eq!(project.json("show", 0)["run"], result["run"], "the latest is not the control");
     assert_eq!(project.shell("git status --porcelain --ignored"), "!! .proofmark/\n");
     assert_eq!(project.shell("git for-each-ref"), refs);
     assert!(!scratch.shell("ls -A").contains("proofmark-base"));
@@ -54,6 +55,28 @@ fn a_providers_drift_is_not_blamed_on_the_author() {
         (reasons(&result), &result["regressed_tasks"]),
         (vec!["drift".to_owned()], &json!([]))
     );
+    assert_has(&result["reasons"], &["neither blamed nor cleared"]);
+}
+
+#[test]
+fn a_task_that_the_author_breaks_amid_drift_is_run_again_and_named() {
+    let drifted = Arc::new(AtomicBool::new(false));
+    let has_drifted = drifted.clone();
+    let server = Server::start(move |_, request| {
+        let solves = if is_about(request, "t3") {
+            request["model"] != "weak"
+        } else {
+            !has_drifted.load(SeqCst)
+        };
+        attempt(request, solves)
+    });
+    let project = suite_on(&server, 4);
+    project.measured().merged().edit("proofmark.toml", "name = 'm'", "name = 'weak'");
+    drifted.store(true, SeqCst);
+    let result = project.pull_request(1);
+    assert_eq!(result["regressed_tasks"], json!(["t3"]));
+    assert!(result["tasks"][0]["candidate"]["trials"].as_u64() > Some(10));
+    assert_has(&result["notes"], &["further_runs"]);
 }
 
 #[test]

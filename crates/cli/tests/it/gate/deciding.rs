@@ -43,6 +43,7 @@ fn a_harmless_change_passes_in_one_round_that_leaves_out_what_never_passed() {
         json!(["pass", 5, []])
     );
     assert_eq!(trials_of(&project, &result["run"], "t5"), 0);
+    assert_has(&result["notes"], &["did not run 1 task that never passed"]);
     assert!((0.0..1.0).contains(&result["detectable_drop"].as_f64().unwrap()));
 }
 
@@ -56,6 +57,8 @@ fn one_broken_task_is_run_again_and_named_with_a_trial_that_shows_why() {
     );
     assert!(trials_of(&project, &result["run"], "t3") > trials_of(&project, &result["run"], "t4"));
     assert_eq!(result["control_trials"], 0);
+    assert!(result["change"]["high"].as_f64() > Some(0.0));
+    assert_has(&result["notes"], &["wide_interval"]);
 
     let task = &result["tasks"][0];
     assert_eq!(
