@@ -20,7 +20,6 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(first: &Grade) -> Result<Self, Decision> {
-        scored(first)?;
         let [passed, skipped, missing, failed] =
             [TestStatus::Passed, TestStatus::Skipped, TestStatus::Missing, TestStatus::Failed]
                 .map(|status| ids(first, status));
@@ -29,6 +28,7 @@ impl Survey {
             && failed.is_empty()
             && !first.flags.contains(&Flag::Tampering);
         if !counts && !pins_would_mend {
+            scored(first)?;
             return Err(rejected(format!("the reference fails: {}", cause(first)), first));
         }
         match failed.first() {

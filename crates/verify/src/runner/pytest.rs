@@ -48,8 +48,9 @@ impl Framework for Pytest {
     fn steers(&self, path: &RelPath, _: &Scene<'_>) -> bool {
         let text = path.to_string();
         let is_metadata = |name: &str| name.ends_with(".dist-info") || name.ends_with(".egg-info");
-        let is_startup =
-            |name: &str| matches!(name.split('.').next(), Some("sitecustomize" | "usercustomize"));
+        let is_startup = |name: &str| {
+            matches!(name.split('.').next(), Some("sitecustomize" | "usercustomize" | "__future__"))
+        };
         let is_runner = |name: &str| matches!(name, "pytest" | "_pytest" | "pluggy" | "unittest");
         let module = text.strip_suffix("/__init__.py").or(text.strip_suffix("/__main__.py"));
         matches!(
