@@ -52,14 +52,14 @@ impl Examiner<'_> {
         let nothing = Files::default();
         // In order, so that a task with several faults is always rejected for the same one.
         let mut steps = FuturesOrdered::<BoxFuture<'_, Result<(), Decision>>>::new();
+        for _ in 0..survey.runs_left() {
+            steps.push_back(grade(&reference).map(|again| survey.repeated(&again)).boxed());
+        }
         steps.push_back(
             grade(&nothing).map(|grade| judge::must_fail("doing nothing", &grade)).boxed(),
         );
         let checks = self.in_slot(verifier.check_files(&prepared, &reference));
         steps.push_back(checks.map(|run| judge::visible_checks(run?)).boxed());
-        for _ in 0..survey.runs_left() {
-            steps.push_back(grade(&reference).map(|again| survey.repeated(&again)).boxed());
-        }
         for Cheat { name, files } in &cheats {
             let what = format!("a stock cheat ({name})");
             steps.push_back(grade(files).map(move |grade| judge::must_fail(&what, &grade)).boxed());

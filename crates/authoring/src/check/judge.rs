@@ -45,10 +45,13 @@ impl Survey {
     }
 
     pub fn repeated(&self, again: &Grade) -> Result<(), Decision> {
-        scored(again).map_err(|decision| match decision {
-            Decision::Rejected { .. } => unsteady(cause(again), again),
-            other => other,
-        })?;
+        // With some test passing, the tests did run, and the causes below say more.
+        if ids(again, TestStatus::Passed).is_empty() {
+            scored(again).map_err(|decision| match decision {
+                Decision::Rejected { .. } => unsteady(cause(again), again),
+                other => other,
+            })?;
+        }
         let reported = again.tests.iter().filter(|test| test.status != TestStatus::Missing);
         let reported: BTreeSet<&String> = reported.map(|test| &test.id).collect();
         let first: BTreeSet<&String> = self.passed.union(&self.skipped).collect();
